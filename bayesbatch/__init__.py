@@ -1,0 +1,1 @@
+"""Bayesian updating and credibility, from a spreadsheet to a spreadsheet."""

@@ -1,0 +1,1 @@
+"""Read, compute, write: the only layer where the three meet."""

@@ -1,0 +1,1 @@
+"""The values that every layer shares: settings, issues, tables, evidence and results."""

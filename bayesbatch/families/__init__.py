@@ -1,0 +1,1 @@
+"""Likelihoods, one to a file."""

@@ -1,0 +1,1 @@
+"""Stable special functions, distributions, quadrature and formulas. Arrays in, arrays out."""

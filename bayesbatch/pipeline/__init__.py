@@ -1,0 +1,1 @@
+"""From rows to results. Nothing here touches a file."""

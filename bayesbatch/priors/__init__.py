@@ -1,0 +1,1 @@
+"""Typed priors, and the estimators that take a prior from the portfolio."""

@@ -1,0 +1,1 @@
+"""The `bayesbatch` command: a thin layer over the public API."""
