@@ -1,0 +1,53 @@
+"""Which segments a chart draws, and on what scale, so that it reads as well with 100,000 as with 5."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayesbatch.core.arrays import Bools, Floats, Ints
+from bayesbatch.core.result import Analysis
+from bayesbatch.writers.number_styles import floats
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Positions in an analysis's table, in ascending order of some figure, out of `total` that could be drawn."""
+
+    segments: Ints
+    total: int
+    order: str
+
+    def __len__(self) -> int:
+        return len(self.segments)
+
+    @property
+    def caption(self) -> str:
+        """What was left out, if anything was."""
+        if len(self) == self.total:
+            return ""
+        return f"{len(self):,} of {self.total:,} segments, evenly spaced by {self.order}"
+
+
+def by_estimate(analysis: Analysis, most: int) -> Sample:
+    """Segments from the lowest estimate to the highest, with both of those."""
+    estimate = floats(analysis.table, "estimate")
+    return _evenly(estimate, np.isfinite(estimate), most, "rank")
+
+
+def by_exposure(analysis: Analysis, most: int, column: str = "exposure") -> Sample:
+    """Segments that have both an observed value and an estimate, from the least exposure to the most."""
+    exposure, observed, estimate = (floats(analysis.table, name) for name in (column, "observed", "estimate"))
+    return _evenly(exposure, (exposure > 0) & np.isfinite(observed) & np.isfinite(estimate), most, "exposure")
+
+
+def spans_magnitudes(values: Floats, ratio: float) -> bool:
+    """Whether a logarithmic axis is both possible and needed."""
+    known = values[np.isfinite(values)]
+    return bool(len(known) and known.min() > 0 and known.max() / ratio > known.min())
+
+
+def _evenly(values: Floats, usable: Bools, most: int, order: str) -> Sample:
+    candidates = np.flatnonzero(usable)
+    ranked = candidates[np.argsort(values[candidates], kind="stable")]
+    steps = np.linspace(0, len(ranked) - 1, min(most, len(ranked))).round().astype(int)
+    return Sample(ranked[steps], len(ranked), order)

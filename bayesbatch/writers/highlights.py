@@ -1,0 +1,111 @@
+"""Which segments are worth a reader's first look."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from bayesbatch.core.arrays import Bools, Floats, Ints
+from bayesbatch.core.evidence import segment_name
+from bayesbatch.core.result import Analysis
+from bayesbatch.writers.number_styles import floats
+from bayesbatch.writers.text import printable
+
+HEADINGS = {
+    "exposure": "Exposure",
+    "observed": "Observed",
+    "prior_estimate": "Prior",
+    "credibility": "Credibility",
+    "estimate": "Estimate",
+    "lower": "Lower",
+    "upper": "Upper",
+    "change": "Change",
+}
+"""The columns that a summary shows, and what it calls them."""
+
+_ROUNDING = 1e-9
+_LONGEST_LABEL = 60
+
+
+@dataclass(frozen=True)
+class Highlight:
+    """A few segments under a title.
+
+    `rows` has `segment`, the keys as one printable label, then those of HEADINGS that the analysis has figures for.
+    Its index is each segment's position in the analysis's table.
+    """
+
+    title: str
+    rows: pd.DataFrame
+
+
+def highlights(analysis: Analysis, most: int) -> list[Highlight]:
+    """Up to `most` segments whose interval lies wholly above their prior mean, clearest first, and as many below.
+
+    A small portfolio's other segments follow. If none stands clear, the highest and lowest estimates are given.
+    """
+    estimate, score = floats(analysis.table, "estimate"), _distance_from_prior(analysis.table)
+    above, below = clear_of_prior(analysis.table)
+    found = [
+        _leading(analysis, "Clearly above their prior", above, score, most),
+        _leading(analysis, "Clearly below their prior", below, -score, most),
+    ]
+    rest = np.isfinite(estimate) & ~above & ~below
+    if len(estimate) <= 2 * most:
+        found.append(_leading(analysis, "Other segments" if any(found) else "Estimates", rest, estimate, 2 * most))
+    elif not any(found) and rest.any():
+        middle = np.median(estimate[rest])
+        found.append(_leading(analysis, "Highest estimates", estimate > middle, estimate, most, count=False))
+        found.append(_leading(analysis, "Lowest estimates", estimate < middle, -estimate, most, count=False))
+    return [each for each in found if each]
+
+
+def movers(analysis: Analysis, most: int) -> list[Highlight]:
+    """The segments whose estimate has changed most since the earlier result, if any has."""
+    size = np.abs(floats(analysis.table, "change"))
+    moved = size > _ROUNDING * np.abs(floats(analysis.table, "estimate"))
+    found = _leading(analysis, "Largest changes since the earlier result", moved, size, most, count=False)
+    return [found] if found else []
+
+
+def clear_of_prior(table: pd.DataFrame) -> tuple[Bools, Bools]:
+    """The segments whose interval lies wholly above their prior mean, and those wholly below it."""
+    prior, estimate = floats(table, "prior_estimate"), floats(table, "estimate")
+    # A very skewed prior can have its own mean outside its own interval, so the data must also have moved it.
+    moved = ~np.isclose(estimate, prior, rtol=_ROUNDING, atol=0)
+    above = (floats(table, "lower") > prior) & ~(estimate < prior)
+    below = (floats(table, "upper") < prior) & ~(estimate > prior)
+    return above & moved, below & moved
+
+
+def labels(keys: pd.DataFrame, segments: Ints, most: int = _LONGEST_LABEL) -> list[str]:
+    """Printable names for a few rows of a table of keys."""
+    chosen = keys.take(segments).astype(object)
+    return [printable(segment_name(chosen, row), most) for row in range(len(chosen))]
+
+
+def keys_of(analysis: Analysis) -> pd.DataFrame:
+    """The key columns of an analysis's table."""
+    return analysis.table.iloc[:, : len(analysis.settings.segment)]
+
+
+def _distance_from_prior(table: pd.DataFrame) -> Floats:
+    """In standard deviations. A quarter of the interval stands in where there is none."""
+    sd = floats(table, "sd")
+    with np.errstate(all="ignore"):
+        spread = np.where(np.isfinite(sd), sd, (floats(table, "upper") - floats(table, "lower")) / 4)
+        return (floats(table, "estimate") - floats(table, "prior_estimate")) / spread
+
+
+def _leading(
+    analysis: Analysis, title: str, among: Bools, score: Floats, most: int, *, count: bool = True
+) -> Highlight | None:
+    candidates = np.flatnonzero(among)
+    chosen = candidates[np.argsort(-score[candidates], kind="stable")[:most]]
+    if not len(chosen):
+        return None
+    if count and len(chosen) < len(candidates):
+        title += f": the clearest {len(chosen)} of {len(candidates):,}"
+    figures = {name: floats(analysis.table, name) for name in HEADINGS}
+    shown = {name: values[chosen] for name, values in figures.items() if not np.isnan(values).all()}
+    return Highlight(title, pd.DataFrame({"segment": labels(keys_of(analysis), chosen), **shown}, index=chosen))

@@ -1,0 +1,74 @@
+"""Findings to a file, in the format that its suffix names. Each format's libraries are imported only for it."""
+
+import codecs
+from collections.abc import Sequence
+from pathlib import Path
+from typing import BinaryIO
+
+import pandas as pd
+
+from bayesbatch.core.issues import Issue
+from bayesbatch.core.result import Findings
+from bayesbatch.writers.atomic import replacing
+from bayesbatch.writers.tables import stacked_levels, to_arrow
+
+
+def write_findings(findings: Findings, target: Path) -> None:
+    """Write `.xlsx`, `.csv`, `.parquet`, `.json` or `.html`. On any failure an earlier file stays as it was."""
+    write = {".xlsx": _workbook, ".csv": _csv, ".parquet": _parquet, ".json": _json, ".html": _report}
+    with replacing(target) as stream:
+        write[target.suffix.lower()](findings, target.parent, stream)
+
+
+def write_issues(problems: Sequence[Issue], target: Path) -> None:
+    """Write the workbook of a refused run."""
+    from bayesbatch.writers.workbook import write_issues_workbook
+
+    with replacing(target) as stream:
+        write_issues_workbook(problems, stream)
+
+
+def write_csv(table: pd.DataFrame, stream: BinaryIO) -> None:
+    """Write a table for another program to read, so with no byte order mark."""
+    from bayesbatch.writers.data_files import write_csv_rows
+
+    write_csv_rows(table, stream)
+
+
+def _workbook(findings: Findings, folder: Path, stream: BinaryIO) -> None:
+    from bayesbatch.writers.workbook import write_workbook
+
+    write_workbook(findings, folder, stream)
+
+
+def _csv(findings: Findings, folder: Path, stream: BinaryIO) -> None:
+    # Without the mark, Excel reads the file in the local code page and garbles accented keys.
+    stream.write(codecs.BOM_UTF8)
+    write_csv(findings.results, stream)
+
+
+def _parquet(findings: Findings, folder: Path, stream: BinaryIO) -> None:
+    import pyarrow.parquet
+
+    pyarrow.parquet.write_table(to_arrow(findings.results), stream)
+
+
+def _json(findings: Findings, folder: Path, stream: BinaryIO) -> None:
+    from bayesbatch.writers.data_files import write_json
+
+    tables = {
+        "backtest" if findings.backtest else "results": findings.results,
+        "levels": stacked_levels(findings.analyses),
+        "prior_fit": findings.prior_fit,
+        "issues": findings.issues,
+        "reconciliation": findings.reconciliation,
+        "priors": findings.priors,
+        "run": findings.run_record(folder),
+    }
+    write_json(findings.status, {name: table for name, table in tables.items() if table is not None}, stream)
+
+
+def _report(findings: Findings, folder: Path, stream: BinaryIO) -> None:
+    from bayesbatch.writers.report import report_page
+
+    stream.write(report_page(findings).encode())
