@@ -7,6 +7,7 @@ import numpy as np
 from bayesbatch.core.arrays import Bools, Floats, Ints
 from bayesbatch.core.result import Analysis
 from bayesbatch.writers.number_styles import floats
+from bayesbatch.writers.text import printable
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,11 @@ def by_exposure(analysis: Analysis, most: int, column: str = "exposure") -> Samp
     """Segments that have both an observed value and an estimate, from the least exposure to the most."""
     exposure, observed, estimate = (floats(analysis.table, name) for name in (column, "observed", "estimate"))
     return _evenly(exposure, (exposure > 0) & np.isfinite(observed) & np.isfinite(estimate), most, "exposure")
+
+
+def axis_title(analysis: Analysis) -> str:
+    """What the estimate is, as an axis says it."""
+    return printable(analysis.quantity[:1].upper() + analysis.quantity[1:], 64)
 
 
 def spans_magnitudes(values: Floats, ratio: float) -> bool:

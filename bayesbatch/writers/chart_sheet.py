@@ -14,21 +14,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayesbatch.core.arrays import Floats
 from bayesbatch.core.result import Analysis
 from bayesbatch.writers import palette
-from bayesbatch.writers.chart_points import Sample, by_estimate, by_exposure, spans_magnitudes
+from bayesbatch.writers.chart_points import Sample, axis_title, by_estimate, by_exposure, spans_magnitudes
 from bayesbatch.writers.highlights import keys_of, labels
 from bayesbatch.writers.number_styles import floats, number_styles
-from bayesbatch.writers.sheets import Sheet, table_sheet
+from bayesbatch.writers.sheets import Sheet
 from bayesbatch.writers.summary import percent
+from bayesbatch.writers.table_sheet import table_sheet
 from bayesbatch.writers.text import printable
 
 _NAME = "Charts"
 _RANKED, _BY_EXPOSURE = "ranked", "by exposure"
 _MOST_RANKED, _MOST_BY_EXPOSURE = 30, 200
-_LONGEST_LABEL = 28
+_LONGEST_LABEL = 26
 # A chart covers whole cells of the default size, 64 by 20 pixels, so that the print area can be set around it.
-_COLUMNS, _ROWS = 12, 22
+_COLUMNS, _ROWS = 12, 24
 _CHART_PARTS = "xl/charts/chart"
 
 
@@ -182,7 +184,7 @@ def _reference(cells: list[Any]) -> str:
 def _axis(title: str) -> dict[str, Any]:
     return {
         # XlsxWriter takes a title that looks like a reference for one. No reference starts with a space.
-        "name": f" {printable(title, 70)} ",
+        "name": f" {title} ",
         "name_font": {"size": 10, "bold": False, "color": palette.INK},
         "num_font": {"size": 9, "color": palette.GREY},
         "line": {"color": palette.RULE},
@@ -190,7 +192,7 @@ def _axis(title: str) -> dict[str, Any]:
     }
 
 
-def _number_axis(title: str, values: np.ndarray, ratio: float) -> dict[str, Any]:
+def _number_axis(title: str, values: Floats, ratio: float) -> dict[str, Any]:
     largest = np.abs(values[np.isfinite(values)]).max()
     if not spans_magnitudes(values, ratio):
         return _axis(title) | {"num_format": "#,##0" if 1e3 <= largest < 1e12 else "General"}
@@ -203,14 +205,14 @@ def _number_axis(title: str, values: np.ndarray, ratio: float) -> dict[str, Any]
     }
 
 
-def _finished(chart: Any, plot: _Plot, title: str, across: dict[str, Any], heights: np.ndarray) -> Any:
-    quantity, name = plot.analysis.quantity, plot.analysis.settings.analysis
+def _finished(chart: Any, plot: _Plot, title: str, across: dict[str, Any], heights: Floats) -> Any:
+    name = plot.analysis.settings.analysis
     title += f": {printable(name)}" if name else ""
     title += f" ({plot.sample.caption})" if plot.sample.caption else ""
     chart.set_title({"name": f" {title} ", "name_font": {"size": 12, "color": palette.INK}})
     chart.set_x_axis(across)
     gridlines = {"major_gridlines": {"visible": True, "line": {"color": palette.RULE, "width": 0.5}}}
-    chart.set_y_axis(_number_axis(quantity[:1].upper() + quantity[1:], heights, 300) | gridlines)
+    chart.set_y_axis(_number_axis(axis_title(plot.analysis), heights, 300) | gridlines)
     chart.set_legend({"position": "top", "font": {"size": 9, "color": palette.INK}})
     chart.set_chartarea({"border": {"color": palette.RULE}})
     return chart

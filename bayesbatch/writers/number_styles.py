@@ -55,7 +55,7 @@ def floats(table: pd.DataFrame, name: str) -> Floats:
     return table[name].to_numpy(dtype=np.float64, na_value=np.nan)
 
 
-def number_styles(table: pd.DataFrame) -> dict[str, NumberStyle]:
+def number_styles(table: pd.DataFrame, least_decimals: int = 0) -> dict[str, NumberStyle]:
     """A style for each column of numbers. Those in the estimate's units share their digits, so that they line up."""
     styles = {}
     quantity = _fitted(floats(table, "estimate"), floats(table, "sd")) if "estimate" in table else None
@@ -67,7 +67,7 @@ def number_styles(table: pd.DataFrame) -> dict[str, NumberStyle]:
         elif scale == "quantity" and quantity:
             style = quantity
         else:
-            style = _fitted(values) or NumberStyle(0)
+            style = _fitted(values, least=least_decimals) or NumberStyle(0)
         styles[str(name)] = style.showing(values)
     return styles
 
@@ -82,7 +82,7 @@ def _decimals(sizes: Floats, significant: int) -> int:
     return significant - 1 - math.floor(math.log10(np.sort(sizes)[(len(sizes) - 1) // 2]))
 
 
-def _fitted(values: Floats, errors: Floats | None = None) -> NumberStyle | None:
+def _fitted(values: Floats, errors: Floats | None = None, least: int = 0) -> NumberStyle | None:
     """Four figures of a typical value, and enough more to show a typical error."""
     if not len(sizes := _sizes(values)):
         return None
@@ -94,4 +94,4 @@ def _fitted(values: Floats, errors: Floats | None = None) -> NumberStyle | None:
             return NumberStyle(0)
     elif len(error_sizes := _sizes(errors)):
         decimals = max(decimals, _decimals(error_sizes, 2))
-    return NumberStyle(min(max(decimals, 0), _MOST_DECIMALS))
+    return NumberStyle(min(max(decimals, least), _MOST_DECIMALS))

@@ -10,8 +10,9 @@ from bayesbatch.core.columns import declared
 from bayesbatch.core.result import Analysis
 from bayesbatch.writers import palette
 from bayesbatch.writers.number_styles import number_styles
-from bayesbatch.writers.sheets import Sheet, table_sheet
+from bayesbatch.writers.sheets import Sheet
 from bayesbatch.writers.summary import flag_counts
+from bayesbatch.writers.table_sheet import table_sheet
 
 
 def result_sheet(analysis: Analysis) -> Sheet:

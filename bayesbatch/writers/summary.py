@@ -1,7 +1,7 @@
 """What a summary says. The workbook and the report only lay it out."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,11 +10,17 @@ import pandas as pd
 from bayesbatch.core.issues import Issue
 from bayesbatch.core.result import Analysis, Findings
 from bayesbatch.core.wording import counted, figure, listed
-from bayesbatch.writers.highlights import Highlight, clear_of_prior, highlights, labels, movers
-from bayesbatch.writers.number_styles import floats
+from bayesbatch.writers.highlights import Highlight, clear_of_prior, labels, movers
+from bayesbatch.writers.highlights import highlights as highlights
+from bayesbatch.writers.number_styles import NumberStyle, floats, number_styles
 from bayesbatch.writers.text import printable
 
-__all__ = ["Fact", "Section", "Summary", "flag_counts", "highlights", "method_labels", "percent", "summarise"]
+SCORE_HEADINGS = {
+    "squared_error": "Squared error",
+    "deviance": "Deviance",
+    "actual_to_predicted": "Actual to predicted",
+    "coverage": "Coverage",
+}
 
 _MOST_WARNINGS = 6
 _LONGEST_SENTENCE = 600
@@ -31,6 +37,11 @@ class Section:
     facts: Sequence[Fact]
     highlights: Sequence[Highlight] = ()
     analysis: Analysis | None = None
+
+    @property
+    def heading(self) -> str:
+        """Its name, or a general one."""
+        return self.name or ("What was done" if self.analysis else "What the backtest shows")
 
 
 @dataclass(frozen=True)
@@ -78,14 +89,25 @@ def flag_counts(table: pd.DataFrame) -> Counter[str]:
     return +counts
 
 
-def method_labels(scores: pd.DataFrame) -> list[str]:
-    """A name for each row of a backtest: 'posterior, half-life 4', after its analysis if there are several."""
-    several = "analysis" in scores and scores["analysis"].nunique() > 1
+def highlight_styles(section: Section) -> dict[str, NumberStyle]:
+    """The digits for each column of a section's highlights. Those in the estimate's units share theirs."""
+    if not section.analysis or not section.highlights:
+        return {}
+    rows = pd.concat(group.rows for group in section.highlights).drop(columns="segment")
+    own = number_styles(rows.filter(["exposure", "credibility"]))
+    quantity = number_styles(section.analysis.table.filter(["estimate", "sd"]))["estimate"]
+    quantity = quantity.showing(rows.drop(columns=list(own)).to_numpy())
+    return {name: own.get(name, quantity) for name in rows.columns}
+
+
+def score_table(backtest: pd.DataFrame) -> pd.DataFrame:
+    """A backtest's figures, indexed by labels such as 'posterior, half-life 4'."""
+    several = "analysis" in backtest and backtest["analysis"].nunique() > 1
     names = []
-    for row in scores.to_dict("records"):
+    for row in backtest.to_dict("records"):
         decay = f", half-life {figure(row['half_life'])}" if pd.notna(row.get("half_life")) else ""
         names.append(printable(f"{row['analysis']}: " if several else "") + f"{row['method']}{decay}")
-    return names
+    return backtest.set_axis(names).filter(list(SCORE_HEADINGS)).dropna(axis="columns", how="all")
 
 
 def percent(share: float) -> str:
@@ -93,7 +115,7 @@ def percent(share: float) -> str:
     return f"{100 * share:.10g}%"
 
 
-def _printable(facts: Iterator[Fact] | Sequence[Fact]) -> list[Fact]:
+def _printable(facts: Iterable[Fact]) -> list[Fact]:
     return [(printable(label), printable(text, _LONGEST_SENTENCE)) for label, text in facts if text]
 
 

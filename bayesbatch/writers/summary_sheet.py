@@ -1,10 +1,8 @@
 """The Summary sheet: sentences in merged cells, then one table of real numbers, on one printed page."""
 
-import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from rustpy_xlsxwriter import Format
 
@@ -12,40 +10,53 @@ from bayesbatch.core.result import Findings
 from bayesbatch.writers import palette
 from bayesbatch.writers.highlights import HEADINGS
 from bayesbatch.writers.number_styles import NumberStyle, floats, number_styles
-from bayesbatch.writers.sheets import A4, MARGINS, Sheet, header_format, number_width
-from bayesbatch.writers.summary import Fact, Section, Summary, method_labels, summarise
+from bayesbatch.writers.sheets import MARKUP, Sheet
+from bayesbatch.writers.summary import SCORE_HEADINGS, Fact, Section, Summary, highlight_styles, score_table, summarise
+from bayesbatch.writers.table_sheet import A4_PAGE, header_format, number_width
+from bayesbatch.writers.text import wrapped_height
 
 _PAGE_WIDTH = 112
 _LABEL_WIDTH = 19
-_LINE_HEIGHT = 15
 # The library merges only above a table, and never one cell alone. A label so takes this margin and the next column.
-_MARGIN, _MARGIN_WIDTH = " ", 1
-# The first column's text runs on into this one, which lets keys be longer than labels.
-_OVERFLOW = "  "
+_MARGIN_WIDTH = 1
+# The table's first three columns have unseen headers. Its labels run on from the second into the third.
+_MARGIN, _LABEL, _OVERFLOW = " ", "  ", "   "
 
 
 class _Table:
     """The table at the foot of the page. A row's format gives it its analysis's digits."""
 
-    def __init__(self, first: str, headings: Sequence[str]) -> None:
-        self.first = first
-        self.widths = {heading: len(heading) + 2.5 for heading in headings}
-        self.records: list[dict[str, object]] = []
+    def __init__(self, title: str, headings: Mapping[str, str]) -> None:
+        self.title, self.headings = title, headings
+        self.widths = {heading: len(heading) + 2.5 for heading in headings.values()}
+        self.records: list[dict[Any, object]] = []
         self.formats: dict[int, Format] = {}
         self.column_formats: dict[str, Format] = {}
         self.titles: list[int] = []
 
-    def add(self, label: str, figures: dict[str, float], look: Format) -> None:
-        self.formats[len(self.records)] = look
-        blank = dict.fromkeys([_MARGIN, self.first, _OVERFLOW, *self.widths])
-        self.records.append({**blank, self.first: label, **figures})
+    def style_columns(self, figures: pd.DataFrame) -> None:
+        styles = number_styles(figures)
+        self.column_formats = {self.headings[name]: Format().set_num_format(each.code) for name, each in styles.items()}
+        self._fit(figures, styles)
 
     def add_title(self, title: str) -> None:
         self.titles.append(len(self.records))
-        self.add(title, {}, Format().set_bold().set_font_color(palette.BLUE))
+        self._add(title, {}, Format().set_bold().set_font_color(palette.BLUE))
 
-    def fit(self, heading: str, values: np.ndarray, style: NumberStyle) -> None:
-        self.widths[heading] = max(self.widths[heading], number_width(values, style))
+    def add_rows(self, figures: pd.DataFrame, styles: Mapping[str, NumberStyle], look: Format) -> None:
+        self._fit(figures, styles)
+        for label, row in zip(figures.index, figures.rename(columns=self.headings).to_dict("records"), strict=True):
+            self._add(label, row, look)
+
+    def _add(self, label: str, figures: Mapping[Any, float], look: Format) -> None:
+        self.formats[len(self.records)] = look
+        blank = dict.fromkeys([_MARGIN, _LABEL, _OVERFLOW, *self.widths])
+        self.records.append({**blank, _LABEL: _plain(label), **figures})
+
+    def _fit(self, figures: pd.DataFrame, styles: Mapping[str, NumberStyle]) -> None:
+        for name, style in styles.items():
+            heading = self.headings[name]
+            self.widths[heading] = max(self.widths[heading], number_width(floats(figures, name), style))
 
 
 class _Page:
@@ -61,7 +72,7 @@ class _Page:
 
     def banner(self, text: str, look: Format, height: float) -> None:
         row = len(self.heights)
-        self.merges.append((row, 0, row, len(self.widths) - 1, text, look.set_align("vcenter")))
+        self.merges.append((row, 0, row, len(self.widths) - 1, _plain(text), look.set_align("vcenter")))
         self.heights[row] = height
 
     def heading(self, text: str) -> None:
@@ -73,22 +84,23 @@ class _Page:
         for label, text in facts:
             row = len(self.heights)
             self.merges.append((row, 0, row, 1, label, _wrapped().set_bold().set_font_color(colour)))
-            self.merges.append((row, 2, row, len(self.widths) - 1, text, _wrapped()))
+            self.merges.append((row, 2, row, len(self.widths) - 1, _plain(text), _wrapped()))
             # Spreadsheet programs do not fit a row to merged cells.
-            lines = max(math.ceil(len(text) / sum(self.widths[2:])), math.ceil(len(label) / _LABEL_WIDTH))
-            self.heights[row] = _LINE_HEIGHT * lines + 3
+            self.heights[row] = max(wrapped_height(text, sum(self.widths[2:])), wrapped_height(label, _LABEL_WIDTH))
 
 
 def summary_sheet(findings: Findings) -> Sheet:
     """The first sheet of a result."""
     summary = summarise(findings)
     table = _scores(findings.backtest.table) if findings.backtest else _segments(summary.sections)
-    longest = max((len(str(row[table.first])) for row in table.records if any(map(row.get, table.widths))), default=0)
+    longest = max((len(str(row[_LABEL])) for row in table.records if any(map(row.get, table.widths))), default=0)
     spare = _PAGE_WIDTH - _LABEL_WIDTH - sum(table.widths.values())
     widths = [_MARGIN_WIDTH, _LABEL_WIDTH, max(spare, longest - _LABEL_WIDTH + 2, 1), *table.widths.values()]
     if not table.records:
         widths = [_MARGIN_WIDTH, _LABEL_WIDTH, _PAGE_WIDTH - _LABEL_WIDTH, _MARGIN_WIDTH]
     page = _sentences(summary, _Page(widths))
+    if table.records:
+        page.heading(table.title)
     top = len(page.heights)
     options = {
         "merge_ranges": page.merges,
@@ -98,14 +110,18 @@ def summary_sheet(findings: Findings) -> Sheet:
         "row_formats": {top + 1 + row: look for row, look in table.formats.items()},
         "column_formats": table.column_formats,
         "sheet_view": {"gridlines": False, "tab_color": palette.INK},
-        "page_setup": {"paper_size": A4, "margins": MARGINS, "fit_to_pages": (1, 1), "center_horizontally": True},
+        "page_setup": A4_PAGE | {"fit_to_pages": (1, 1), "center_horizontally": True},
     }
     if not table.records:
         # Widths can be given only to columns that have a header, so these have unseen ones.
         return Sheet("Summary", [{" " * (index + 1): None for index in range(len(widths))}], options)
-    options["header_format"] = header_format().set_align("right")
-    options["ignore_errors"] = [table.first]
+    options["header_format"] = header_format("right")
+    options["ignore_errors"] = [_LABEL]
     return Sheet("Summary", table.records, options)
+
+
+def _plain(text: str) -> str:
+    return f" {text}" if text.startswith(MARKUP) else text
 
 
 def _wrapped() -> Format:
@@ -120,44 +136,28 @@ def _sentences(summary: Summary, page: _Page) -> _Page:
         page.gap(5)
         page.facts(summary.warnings, palette.CAUTION)
     for section in summary.sections:
-        page.heading(section.name or "What was done")
+        page.heading(section.heading)
         page.facts(section.facts, palette.GREY)
-    page.gap(12)
     return page
 
 
 def _segments(sections: Sequence[Section]) -> _Table:
-    present = {name for section in sections for group in section.highlights for name in group.rows}
-    table = _Table("Segment", [heading for name, heading in HEADINGS.items() if name in present])
     shown = [group.rows for section in sections for group in section.highlights]
-    if not shown:
-        return table
+    rows = pd.concat(shown) if shown else pd.DataFrame()
+    table = _Table("Segments that stand out", {name: heading for name, heading in HEADINGS.items() if name in rows})
     # Exposure and credibility keep one style down the page. The rest are in each analysis's own units.
-    common = number_styles(pd.concat(shown).filter(["exposure", "credibility"]))
-    table.column_formats = {HEADINGS[name]: Format().set_num_format(style.code) for name, style in common.items()}
+    table.style_columns(rows.filter(["exposure", "credibility"]))
     for section in sections:
-        if not section.analysis or not section.highlights:
-            continue
-        rows = pd.concat(group.rows for group in section.highlights).drop(columns="segment")
-        style = number_styles(section.analysis.table.filter(["estimate", "sd"]))["estimate"]
-        style = style.showing(rows.drop(columns=list(common), errors="ignore").to_numpy())
-        for name in rows.columns:
-            table.fit(HEADINGS[name], floats(rows, name), common.get(name, style))
+        styles = highlight_styles(section)
         for group in section.highlights:
             table.add_title(f"{section.name}: {group.title.lower()}" if section.name else group.title)
-            for row in group.rows.rename(columns=HEADINGS).to_dict("records"):
-                label = row.pop("segment")
-                table.add(label, {str(name): value for name, value in row.items()}, Format().set_num_format(style.code))
+            table.add_rows(group.rows.set_index("segment"), styles, Format().set_num_format(styles["estimate"].code))
     return table
 
 
-def _scores(scores: pd.DataFrame) -> _Table:
-    figures = scores.select_dtypes("number").drop(columns="half_life", errors="ignore").dropna(axis=1, how="all")
-    headings = {name: name.replace("_", " ").capitalize() for name in figures.columns}
-    table = _Table("Predicted by", list(headings.values()))
-    for name, style in number_styles(figures).items():
-        table.column_formats[headings[name]] = Format().set_num_format(style.code)
-        table.fit(headings[name], floats(figures, name), style)
-    for label, row in zip(method_labels(scores), figures.to_dict("records"), strict=True):
-        table.add(label, {headings[str(name)]: value for name, value in row.items()}, Format())
+def _scores(backtest: pd.DataFrame) -> _Table:
+    scores = score_table(backtest)
+    table = _Table("How each method predicted", {name: SCORE_HEADINGS[name] for name in scores.columns})
+    table.style_columns(scores)
+    table.add_rows(scores, {}, Format())
     return table

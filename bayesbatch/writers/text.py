@@ -1,10 +1,12 @@
-"""Users' text, made safe to show."""
+"""Users' text, made safe to show, and the room that it needs."""
 
+import math
 import re
 
 LONGEST_CELL = 32_767
 """The most characters that a spreadsheet cell holds."""
 
+_TALLEST_ROW = 409
 # Control codes, lone surrogates, non-characters, and the marks that reverse the direction of the text after them.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
@@ -15,3 +17,8 @@ def printable(text: str, most: int = 2_000) -> str:
         tail = (most - 1) // 2
         text = f"{text[: most - 1 - tail]}…{text[len(text) - tail :]}"
     return _UNPRINTABLE.sub(lambda found: " " if found[0].isspace() else "\ufffd", text)
+
+
+def wrapped_height(text: str, width: float) -> float:
+    """The height, in points, of a row that wraps the text in a column so many characters wide."""
+    return min(15.0 * max(1, math.ceil(len(text) / width)) + 3, _TALLEST_ROW)

@@ -13,12 +13,12 @@ from bayesbatch.writers.chart_sheet import Charts, put_charts
 from bayesbatch.writers.guide import guide_table
 from bayesbatch.writers.number_styles import number_styles
 from bayesbatch.writers.result_sheet import result_sheet
-from bayesbatch.writers.sheets import Sheet, table_sheet, workbook_bytes
+from bayesbatch.writers.sheets import Sheet, workbook_bytes
 from bayesbatch.writers.summary_sheet import summary_sheet
+from bayesbatch.writers.table_sheet import table_sheet
 from bayesbatch.writers.tables import stacked_levels
 
 _MOST_ISSUES = 200_000
-_MOST_WRAPPED = 2_000
 
 
 def write_workbook(findings: Findings, folder: Path, stream: BinaryIO) -> None:
@@ -28,8 +28,8 @@ def write_workbook(findings: Findings, folder: Path, stream: BinaryIO) -> None:
     sheets += [charts.sheet()] if charts else []
     sheets += _supporting_sheets(findings)
     guide = guide_table(findings, [*(sheet.name for sheet in sheets), "Run"])
-    sheets.append(table_sheet("Guide", guide, prose=["meaning"]))
-    sheets.append(table_sheet("Run", findings.run_record(folder), prose=["value"]))
+    sheets.append(table_sheet("Guide", guide, prose="meaning"))
+    sheets.append(table_sheet("Run", findings.run_record(folder), prose="value"))
     with ThreadPoolExecutor(1) as pool:
         # The library releases the interpreter while it compresses the sheets, which leaves time to draw.
         drawing = pool.submit(charts.drawn) if charts else None
@@ -52,7 +52,8 @@ def _supporting_sheets(findings: Findings) -> Iterator[Sheet]:
     if len(findings.prior_fit) and not findings.backtest:
         yield _figures_sheet("Prior fit", findings.prior_fit)
     yield _issues_sheet(findings.problems)
-    yield _figures_sheet("Reconciliation", findings.reconciliation)
+    # These must be seen to add up, so fractions are not rounded away.
+    yield table_sheet("Reconciliation", findings.reconciliation, number_styles(findings.reconciliation, 2))
     if findings.priors is not None and not findings.backtest:
         yield table_sheet("Priors", findings.priors)
 
@@ -65,8 +66,4 @@ def _issues_sheet(problems: Sequence[Issue]) -> Sheet:
     if len(problems) > _MOST_ISSUES:
         # Repeats are counted in other issues, so they are the ones to lose.
         problems = sorted(problems, key=lambda problem: problem.repeat)[:_MOST_ISSUES]
-    sheet = table_sheet("Issues", issue_table(problems), prose=["message"])
-    if len(problems) > _MOST_WRAPPED:
-        # A spreadsheet program measures every wrapped row before it shows the first.
-        del sheet.options["column_formats"]
-    return sheet
+    return table_sheet("Issues", issue_table(problems), prose="message")

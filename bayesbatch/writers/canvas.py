@@ -1,0 +1,106 @@
+"""Matplotlib, set up for the report: no screen, no mathematical text, no messages."""
+
+import base64
+import io
+import logging
+import math
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from bayesbatch.core.arrays import Floats
+from bayesbatch.core.wording import figure as in_figures
+from bayesbatch.writers import palette
+from bayesbatch.writers.chart_points import spans_magnitudes
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
+    from matplotlib.figure import Figure
+
+_WIDTH = 8.2
+_STYLE = {
+    # Users' keys may hold dollar signs, and scripts that only the browser has a font for.
+    "text.parse_math": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "bayesbatch",
+    "font.sans-serif": ["Arial", "Helvetica", "Liberation Sans", "DejaVu Sans"],
+    "font.size": 9,
+    "axes.titlesize": 9.5,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": palette.GREY,
+    "axes.labelcolor": palette.INK,
+    "axes.axisbelow": True,
+    "grid.color": palette.RULE,
+    "grid.linewidth": 0.5,
+    "legend.frameon": False,
+}
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A finished figure. `address` holds the image itself."""
+
+    title: str
+    caption: str
+    address: str
+
+
+@contextmanager
+def drawing() -> Iterator[None]:
+    """Our style, whatever the user's own Matplotlib settings, and silence about fonts and their cache."""
+    logger = logging.getLogger("matplotlib")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        import matplotlib.style
+
+        with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logger.setLevel(level)
+
+
+def panels(count: int, height: float, across: int = 2, **sharing: Any) -> tuple["Figure", list["Axes"]]:
+    """A figure as wide as the page, with `height` inches for each row of panels."""
+    from matplotlib.figure import Figure
+
+    across = min(across, count)
+    down = math.ceil(count / across)
+    figure = Figure(figsize=(_WIDTH, height * down + 0.7), layout="constrained")
+    grid = list(figure.subplots(down, across, squeeze=False, **sharing).flat)
+    for spare in grid[count:]:
+        spare.remove()
+    return figure, grid[:count]
+
+
+def scale(axis: "Axis", values: Floats | None = None, ratio: float = 300) -> str:
+    """Give an axis plain figures, on a log scale if the values need one. Returns what its title must then add."""
+    from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+
+    logarithmic = values is not None and spans_magnitudes(values, ratio)
+    if logarithmic and values is not None:
+        axis.axes.set(**{"xscale" if axis is axis.axes.xaxis else "yscale": "log"})
+        if not spans_magnitudes(values, 300):
+            axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    else:
+        axis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10]))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: in_figures(value, 12)))
+    axis.set_minor_formatter(NullFormatter())
+    return " (log scale)" if logarithmic else ""
+
+
+def picture(figure: "Figure", title: str, *sentences: str) -> Picture:
+    """The figure, with one legend for all its panels, as an image that needs no other file."""
+    entries = {
+        name: handle for axes in figure.axes for handle, name in zip(*axes.get_legend_handles_labels(), strict=True)
+    }
+    if entries:
+        figure.legend(entries.values(), entries, loc="outside upper center", ncols=min(len(entries), 5))
+    image = io.BytesIO()
+    figure.savefig(image, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+    address = f"data:image/svg+xml;base64,{base64.b64encode(image.getvalue()).decode()}"
+    return Picture(title, " ".join(filter(None, sentences)), address)
