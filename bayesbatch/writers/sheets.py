@@ -13,8 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from rustpy_xlsxwriter import write_worksheets
 
-MARKUP = "<r>"
-"""On a sheet that it holds in memory, the library copies text that starts so into the file as XML."""
+from bayesbatch.writers.text import MARKUP
 
 _MOST_CELLS_IN_MEMORY = 60_000
 _SPOOLED_BYTES_A_CELL = 50
@@ -57,6 +56,7 @@ def workbook_bytes(sheets: Sequence[Sheet]) -> io.BytesIO:
 
 
 def _can_hold(rows: Any) -> bool:
+    """A spooled sheet shares no strings, so it is also the safe place for MARKUP."""
     if not isinstance(rows, pa.Table):
         return True
     if len(rows) * rows.num_columns > _MOST_CELLS_IN_MEMORY:

@@ -10,10 +10,10 @@ from bayesbatch.core.result import Findings
 from bayesbatch.writers import palette
 from bayesbatch.writers.highlights import HEADINGS
 from bayesbatch.writers.number_styles import NumberStyle, floats, number_styles
-from bayesbatch.writers.sheets import MARKUP, Sheet
+from bayesbatch.writers.sheets import Sheet
 from bayesbatch.writers.summary import SCORE_HEADINGS, Fact, Section, Summary, highlight_styles, score_table, summarise
 from bayesbatch.writers.table_sheet import A4_PAGE, header_format, number_width
-from bayesbatch.writers.text import wrapped_height
+from bayesbatch.writers.text import MARKUP, wrapped_height
 
 _PAGE_WIDTH = 112
 _LABEL_WIDTH = 19

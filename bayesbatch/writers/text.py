@@ -6,6 +6,9 @@ import re
 LONGEST_CELL = 32_767
 """The most characters that a spreadsheet cell holds."""
 
+MARKUP = "<r>"
+"""Both workbook libraries take a shared string that starts so for their own XML, and do not escape it."""
+
 _TALLEST_ROW = 409
 # Control codes, lone surrogates, non-characters, and the marks that reverse the direction of the text after them.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -21,4 +24,5 @@ def printable(text: str, most: int = 2_000) -> str:
 
 def wrapped_height(text: str, width: float) -> float:
     """The height, in points, of a row that wraps the text in a column so many characters wide."""
-    return min(15.0 * max(1, math.ceil(len(text) / width)) + 3, _TALLEST_ROW)
+    lines = sum(max(1, math.ceil(len(line) / width)) for line in text.split("\n"))
+    return min(15.0 * lines + 3, _TALLEST_ROW)

@@ -32,8 +32,8 @@ def written(findings, target):
 
 
 def rows_of(target, sheet):
-    with CalamineWorkbook.from_path(target, load_merged_cells=False) as book:
-        return book.get_sheet_by_name(sheet).to_python()
+    with CalamineWorkbook.from_path(target) as book:
+        return book.get_sheet_by_name(sheet, load_merged_cells=False).to_python()
 
 
 def words_of(sheet):
