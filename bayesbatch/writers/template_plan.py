@@ -75,14 +75,15 @@ def family_plan(kind: type[Family], call: str = "") -> Plan:
     value, exposure = kind.value_names[0], kind.exposure_names[0]
     least = 0.0 if family.mean_range[0] >= 0 else -np.inf
     columns = [DataColumn("segment", _KEY_MEANING, key=True), DataColumn("period", _PERIOD_MEANING)]
-    columns.append(DataColumn(value, f"Each row is {kind.row_meaning}.", least=least))
+    reading = "" if kind.single_observation else " Give totals or figures per unit: Settings asks which."
+    columns.append(DataColumn(value, f"What was seen. A row holds {kind.row_meaning}.{reading}", least=least))
     call = call or (kind.name if _is_complete(kind.name) else kind.usage)
     first = {"family": f"The model: {kind.likelihood}."}
     if kind.usage != kind.name:
         first["family"] += f" Write it as {kind.usage}, with your own values. For example: {kind.example.family}."
     needed = [("value", "family"), ("value", "segment")]
     if not kind.single_observation:
-        columns.append(DataColumn(exposure, f"What the row's {value} rests on. 0 or more.", least=0.0))
+        columns.append(DataColumn(exposure, "How much experience the row covers: its exposure. 0 or more.", least=0.0))
         first["convention"] = _convention_question(kind, value, exposure)
         needed.append(("value", "convention"))
     first["prior"] = f"What you believed before seeing the data, for every segment. For example: {kind.example.prior}."

@@ -29,7 +29,7 @@ _LOOKS: dict[str, dict[str, object]] = {
     "section": {"bold": True, "font_color": palette.INK, "bg_color": palette.PALE_BLUE, "valign": "vcenter"},
     "label": {"bold": True, "font_color": palette.INK, **_TOP},
     "prose": _TOP,
-    "help": {"font_color": palette.GREY, "indent": 1, **_TOP},
+    "help": {"font_color": palette.GREY, "align": "left", "indent": 1, **_TOP},
     "setting": {"num_format": "@", **_INPUT, **_TOP},
     "needed": {"bg_color": palette.NEEDED, "border": 1, "border_color": palette.CAUTION},
     "key": {"num_format": "@", **_INPUT},
@@ -135,7 +135,7 @@ def _sections(plan: Plan) -> Iterator[tuple[str, list[str]]]:
 
 def _settings(sheet: Any, looks: dict[str, Any], plan: Plan) -> None:
     last = len(plan.settings) + 1
-    width, help_width = (38, _PROSE_WIDTH) if len(plan.settings) == 1 else (21, 70)
+    width, help_width = (36, 104) if len(plan.settings) == 1 else (20, 84)
     sheet.hide_gridlines(2)
     sheet.freeze_panes(1, 1)
     sheet.set_column(0, 0, 19)

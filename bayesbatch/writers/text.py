@@ -10,6 +10,8 @@ MARKUP = "<r>"
 """Both workbook libraries take a shared string that starts so for their own XML, and do not escape it."""
 
 _TALLEST_ROW = 409
+# Widths are counted in digits, which are a little wider than the average letter.
+_LETTERS_PER_DIGIT = 1.05
 # Control codes, lone surrogates, non-characters, and the marks that reverse the direction of the text after them.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
@@ -23,6 +25,6 @@ def printable(text: str, most: int = 2_000) -> str:
 
 
 def wrapped_height(text: str, width: float) -> float:
-    """The height, in points, of a row that wraps the text in a column so many characters wide."""
-    lines = sum(max(1, math.ceil(len(line) / width)) for line in text.split("\n"))
+    """The height, in points, of a row that wraps the text in a column of that width."""
+    lines = sum(max(1, math.ceil(len(line) / (_LETTERS_PER_DIGIT * width))) for line in text.split("\n"))
     return min(15.0 * lines + 3, _TALLEST_ROW)

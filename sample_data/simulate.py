@@ -1,0 +1,114 @@
+"""Makes the simulated samples in this folder: `python sample_data/simulate.py`. The seeds are fixed."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from bayesbatch.writers.template import plan_template, write_plan
+from bayesbatch.writers.template_plan import Plan
+
+NOTICE = "This is a sample, and runs as it stands. Its data is simulated, and describes nothing real."
+
+# Each level's share of the exposure, then its relative claim frequency and relative claim size.
+REGIONS = {
+    "Capital": (0.22, 1.35, 1.20),
+    "North": (0.17, 1.05, 0.95),
+    "Midlands": (0.24, 1.00, 1.00),
+    "Coast": (0.18, 0.90, 0.95),
+    "Lakes": (0.12, 0.85, 1.05),
+    "Highlands": (0.07, 0.70, 1.10),
+}
+VEHICLES = {
+    "City car": (0.27, 0.90, 0.75),
+    "Family car": (0.40, 0.95, 0.95),
+    "SUV": (0.20, 1.00, 1.20),
+    "Van": (0.09, 1.20, 1.10),
+    "Sports car": (0.04, 1.35, 1.80),
+}
+AGES = {
+    "17 to 24": (0.07, 1.75, 1.25),
+    "25 to 39": (0.30, 1.05, 1.00),
+    "40 to 64": (0.46, 0.85, 0.95),
+    "65 and over": (0.17, 0.95, 0.90),
+}
+YEARS = (2021, 2022, 2023, 2024, 2025)
+CLAIM_SHAPE = 0.8
+
+
+def motor(seed: int, policy_years: float, **factors: dict[str, tuple[float, float, float]]) -> pd.DataFrame:
+    """Rating cells by year. True values follow the factors, but each cell also has a level of its own."""
+    random = np.random.default_rng(seed)
+    cells = pd.MultiIndex.from_product(factors.values(), names=list(factors)).to_frame(index=False)
+    share, frequency, size = np.prod([cells[name].map(levels).tolist() for name, levels in factors.items()], axis=0).T
+    frequency = 0.07 * frequency * random.gamma(60, 1 / 60, len(cells))
+    size = 3_200 * size * random.gamma(120, 1 / 120, len(cells))
+    rows = cells.merge(pd.DataFrame({"year": YEARS}), how="cross")
+    share, frequency, size = (each.repeat(len(YEARS)) for each in (share, frequency, size))
+    growth = 1.04 ** (rows["year"] - YEARS[-1])
+    rows["exposure"] = (policy_years * share * growth * random.lognormal(0, 0.08, len(rows))).round(1)
+    rows["claims"] = random.poisson(frequency * rows["exposure"])
+    rows["amount"] = random.gamma(CLAIM_SHAPE * rows["claims"], size / CLAIM_SHAPE).round(2)
+    return rows
+
+
+def pumps() -> pd.DataFrame:
+    """Failures and running hours of twelve pumps. Standby pumps run little, and so say little."""
+    random = np.random.default_rng(11)
+    units = pd.DataFrame(
+        {"site": np.repeat(["Riverside", "Hilltop", "Harbour"], 4), "pump": [f"P-{n:02}" for n in range(1, 13)]}
+    )
+    duty = np.tile([7_900, 7_400, 3_800, 450], 3).repeat(4)
+    rate = random.lognormal(np.log(1e-4), np.log(3) / 1.645, len(units)).repeat(4)
+    rows = units.merge(pd.DataFrame({"year": YEARS[1:]}), how="cross")
+    rows["hours"] = (duty * random.uniform(0.85, 1.08, len(rows))).round().astype(int)
+    rows["failures"] = random.poisson(rate * rows["hours"])
+    return rows
+
+
+def hospitals() -> pd.DataFrame:
+    """Readmissions by quarter at forty hospitals of very different sizes."""
+    random = np.random.default_rng(5)
+    names = pd.DataFrame({"hospital": [f"Hospital {number:02}" for number in range(1, 41)]})
+    quarters = [f"{year}Q{quarter}" for year in YEARS[-2:] for quarter in range(1, 5)]
+    size = random.lognormal(np.log(170), 1.0, len(names)).repeat(len(quarters))
+    risk = random.beta(36, 264, len(names)).repeat(len(quarters))
+    rows = names.merge(pd.DataFrame({"quarter": quarters}), how="cross")
+    rows["discharges"] = random.poisson(size)
+    rows["readmissions"] = random.binomial(rows["discharges"], risk)
+    return rows
+
+
+def workbooks() -> dict[str, Plan]:
+    """Each sample workbook is a template, filled in."""
+    cells = motor(3, 30_000, region=REGIONS, vehicle=VEHICLES, driver_age=AGES).drop(columns="amount")
+    portfolio = plan_template("poisson", data=cells).setting(
+        "value", convention="total", segment="region, vehicle, driver_age", prior="fit", prior_by="driver_age"
+    )
+    premium = (
+        plan_template("pure_premium", data=motor(8, 24_000, region=REGIONS, vehicle=VEHICLES))
+        .setting("all", segment="region, vehicle")
+        .setting("frequency", convention="total")
+        .setting("severity", family=f"gamma(shape={CLAIM_SHAPE})", convention="total")
+    )
+    totals = pd.DataFrame({"segment": ["A", "A", "B"], "exposure": [100.0, 300.0, 50.0], "claims": [8.0, 12.0, 5.0]})
+    worked = {"total": totals, "per_unit": totals.assign(claims=totals["claims"] / totals["exposure"])}
+    plans = {"portfolio.xlsx": portfolio, "pure_premium.xlsx": premium} | {
+        f"convention_{convention}.xlsx": plan_template("poisson", data=data).setting(
+            "value", convention=convention, prior="gamma(shape=6, rate=100)"
+        )
+        for convention, data in worked.items()
+    }
+    return {name: replace(plan, notice=NOTICE) for name, plan in plans.items()}
+
+
+def write_samples(folder: Path) -> None:
+    for name, plan in workbooks().items():
+        write_plan(plan, folder / name)
+    for name, table in {"equipment.csv": pumps(), "hospitals.csv": hospitals()}.items():
+        table.to_csv(folder / name, index=False, lineterminator="\n")
+
+
+if __name__ == "__main__":
+    write_samples(Path(__file__).parent)
