@@ -1,0 +1,102 @@
+"""Positive amounts with a known shape."""
+
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Self
+
+import numpy as np
+
+from bayesbatch.core.arrays import Floats
+from bayesbatch.families.base import AMOUNT_NAMES, Example, Likelihood, Sums
+from bayesbatch.families.conjugate import NaturalFamily
+from bayesbatch.numerics.distributions import Distribution, Gamma
+from bayesbatch.numerics.formula import Call
+from bayesbatch.numerics.points import Landmark, Point
+from bayesbatch.numerics.predictive import BetaPrime
+from bayesbatch.numerics.special import Rows, Shortfall, floats, gamma_tail, log_peak_mass, quietly
+from bayesbatch.numerics.transforms import IDENTITY, Reciprocal, Transform
+
+
+class GammaAmounts(NaturalFamily):
+    """The total of n amounts is Gamma(shape × n, rate). A nil amount counts as one of them."""
+
+    name = "gamma"
+    usage = "gamma(shape=k)"
+    purpose = "How large amounts are, with a known shape: claim severity, repair cost."
+    likelihood = "amount ~ Gamma(shape × claims, rate), with mean shape / rate for each claim"
+    row_meaning = "an amount, and how many claims or observations it covers"
+    conjugate_prior = "gamma(shape, rate) on the rate, with shape = k × tau + 1 and rate = eta"
+    propriety = "eta > 0 and tau > −1/k"
+    log_partition = "theta = −rate and A(theta) = −k × log(−theta), where k is the family's shape"
+    example = Example(
+        "gamma(shape=2)",
+        "conjugate(mean=4000, weight=12)",
+        (2, 60),
+        lambda random, size: random.gamma(25, 1 / 48_000, size),
+        lambda random, rate, claims: np.round(random.gamma(2 * claims, 1 / rate), 2),
+    )
+
+    value_names = AMOUNT_NAMES
+    exposure_names = ("claims", "count", "observations")
+    parameter = "rate"
+    labels = MappingProxyType({"mean": "mean {value}", "rate": "rate parameter of {value}"})
+    domain = mean_range = (0.0, np.inf)
+    conjugate = Gamma
+    statistic_rises = False
+    jeffreys = Gamma(floats(0), floats(0))
+
+    def __init__(self, shape: float = 1.0) -> None:
+        self.shape = shape
+        self.mean = Reciprocal(shape)
+
+    @classmethod
+    def from_call(cls, call: Call) -> Self:
+        call.expect(["shape"])
+        return cls(call.positive("shape"))
+
+    @property
+    def arguments(self) -> Mapping[str, float]:
+        return {"shape": self.shape}
+
+    def from_kernel(self, eta: Floats, tau: Floats) -> Gamma:
+        return Gamma(self.shape * tau + 1, eta)
+
+    def to_kernel(self, distribution: Distribution) -> tuple[Floats, Floats]:
+        shape, rate = distribution.parameters.values()
+        return rate, (shape - 1) / self.shape
+
+    def increments(self, statistic: Floats, exposure: Floats) -> tuple[Floats, Floats]:
+        return self.shape * exposure, statistic
+
+    def variance(self, mean: Floats) -> Floats:
+        return mean**2 / self.shape
+
+    @quietly
+    def credibility(self, prior: Distribution, sums: Sums, quantity: Transform) -> Floats:
+        if quantity != IDENTITY:
+            return super().credibility(prior, sums, quantity)
+        return sums.statistic / (prior.parameters["rate"] + sums.statistic)
+
+    @quietly
+    def log_likelihood(self, sums: Sums) -> Likelihood:
+        shape, total = np.broadcast_arrays(*self.increments(sums.statistic, sums.exposure))
+        amounts, nil = Shortfall(shape, total), (total == 0) & (shape > 0)
+
+        def relative(rate: Point, rows: Rows) -> Floats:
+            result = -amounts.at(rate.log, rows)
+            return np.where(nil[rows], shape[rows] * rate.log, result) if nil.any() else result
+
+        # A total of 0 has a density of 0 or infinity, unless its shape is 1.
+        at_nil = np.where(shape == 1, np.log(sums.exposure), np.nan)
+        return Likelihood(np.where(nil, at_nil, log_peak_mass(shape) + np.log(shape * sums.exposure / total)), relative)
+
+    def landmarks(self, sums: Sums) -> list[Landmark]:
+        return Gamma(*self.increments(sums.statistic, sums.exposure)).landmarks()
+
+    @quietly
+    def sampling_cdf(self, statistic: Floats, exposure: Floats, parameter: Point) -> Floats:
+        return gamma_tail(self.shape * exposure, np.exp(np.log(np.maximum(statistic, 0)) + parameter.log))
+
+    def predictive(self, distribution: Distribution, exposure: Floats) -> BetaPrime:
+        shape, rate = distribution.parameters.values()
+        return BetaPrime(self.shape * exposure, shape, distribution.where_proper(rate))

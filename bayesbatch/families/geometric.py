@@ -1,0 +1,36 @@
+"""Failures before the first success."""
+
+from collections.abc import Mapping
+from typing import Self
+
+from bayesbatch.families.base import Example
+from bayesbatch.families.negative_binomial import NegativeBinomial
+from bayesbatch.numerics.formula import Call
+from bayesbatch.numerics.special import floats
+
+
+class Geometric(NegativeBinomial):
+    """The negative binomial of size 1."""
+
+    name = usage = "geometric"
+    purpose = "How many tries fail before one succeeds: repeat visits, retests."
+    likelihood = "each count ~ Geometric(probability), from 0, with mean (1 − p) / p"
+    conjugate_prior = "beta(alpha, beta) on the probability, with alpha = tau + 1 and beta = eta"
+    propriety = "eta > 0 and tau > −1"
+    log_partition = "theta = log(1 − p) and A(theta) = −log(1 − exp(theta))"
+    example = Example(
+        "geometric",
+        "beta(alpha=16, beta=12)",
+        (5, 60),
+        lambda random, size: random.beta(16, 12, size),
+        lambda random, chance, exposure: floats(random.negative_binomial(exposure, chance)),
+    )
+
+    @classmethod
+    def from_call(cls, call: Call) -> Self:
+        call.expect()
+        return cls()
+
+    @property
+    def arguments(self) -> Mapping[str, float]:
+        return {}

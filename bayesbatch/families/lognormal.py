@@ -1,0 +1,83 @@
+"""Skewed positive amounts, one to a row."""
+
+from collections.abc import Iterator, Mapping
+from types import MappingProxyType
+from typing import Self
+
+import numpy as np
+
+from bayesbatch.core.arrays import Floats
+from bayesbatch.core.issues import Code
+from bayesbatch.families.base import AMOUNT_NAMES, NOT_POSITIVE, REPEAT_NAMES, Example, RowFault, Sums
+from bayesbatch.families.normal import NormalValues
+from bayesbatch.numerics.distributions import Distribution
+from bayesbatch.numerics.formula import Call
+from bayesbatch.numerics.points import Point
+from bayesbatch.numerics.special import floats, quietly
+from bayesbatch.numerics.transforms import Exponentiated, Transform
+
+
+class Lognormal(NormalValues):
+    """The normal family on log(y), with variance sigma²."""
+
+    name = "lognormal"
+    usage = "lognormal(sigma=s)"
+    purpose = "How large skewed amounts are, with a known sigma: individual claims, lengths of stay."
+    likelihood = "the statistic log(amount) ~ Normal(mu, sigma²)"
+    row_meaning = "a single observation, above 0"
+    conjugate_prior = "normal(mean, sd) on mu, with mean = eta / tau and sd² = sigma² / tau"
+    log_partition = "theta = mu / sigma² and A(theta) = sigma² × theta² / 2"
+    example = Example(
+        "lognormal(sigma=1.1)",
+        "normal(mean=7.5, sd=0.35)",
+        (1, 1),
+        lambda random, size: random.normal(7.5, 0.35, size),
+        lambda random, mu, _: np.round(random.lognormal(mu, 1.1), 2),
+    )
+
+    value_names = AMOUNT_NAMES
+    exposure_names = REPEAT_NAMES
+    single_observation = True
+    parameter = "mu"
+    labels = MappingProxyType({"mean": "mean {value}", "median": "median {value}"})
+    mean_range = (0.0, np.inf)
+
+    def __init__(self, sigma: float) -> None:
+        super().__init__(sigma * sigma)
+        self.sigma, self.mean = sigma, Exponentiated(sigma * sigma / 2)
+
+    @classmethod
+    def from_call(cls, call: Call) -> Self:
+        call.expect(["sigma"])
+        return cls(call.positive("sigma"))
+
+    @property
+    def arguments(self) -> Mapping[str, float]:
+        return {"sigma": self.sigma}
+
+    @property
+    def transforms(self) -> Mapping[str, Transform]:
+        return {**super().transforms, "median": Exponentiated(0.0)}
+
+    @quietly
+    def statistic(self, value: Floats) -> Floats:
+        return np.log(value)
+
+    @quietly
+    def observation(self, statistic: Floats) -> Floats:
+        return np.exp(statistic)
+
+    def row_faults(self, total: Floats, exposure: Floats) -> Iterator[RowFault]:
+        yield RowFault(Code.OUT_OF_RANGE, total <= 0, NOT_POSITIVE)
+
+    @quietly
+    def kernel_for(self, mean: Floats, weight: Floats) -> tuple[Floats, Floats]:
+        # An amount's expected value is exp(m + sigma²/2 + sigma²/(2·tau)), where mu has prior mean m.
+        return np.where(weight > 0, weight * np.log(mean) - self.unit_variance * (weight + 1) / 2, 0.0), weight
+
+    def credibility(self, prior: Distribution, sums: Sums, quantity: Transform) -> Floats:
+        return floats(np.nan)
+
+    @quietly
+    def observed(self, sums: Sums, quantity: Transform) -> Floats:
+        return quantity.forward(Point(sums.statistic / sums.exposure)).value

@@ -1,0 +1,73 @@
+"""Large losses above a threshold."""
+
+from collections.abc import Iterator, Mapping
+from types import MappingProxyType
+from typing import Self
+
+import numpy as np
+
+from bayesbatch.core.arrays import Floats
+from bayesbatch.core.issues import Code
+from bayesbatch.families.base import REPEAT_NAMES, Example, RowFault, Sums
+from bayesbatch.families.gamma import GammaAmounts
+from bayesbatch.numerics.formula import Call, number_text
+from bayesbatch.numerics.points import Point
+from bayesbatch.numerics.special import quietly
+from bayesbatch.numerics.transforms import Transform
+
+
+class ParetoLosses(GammaAmounts):
+    """log(y / minimum) is exponential, and its rate is the index.
+
+    A loss has no mean while the index may be 1 or less, which a gamma distribution always allows.
+    """
+
+    name = "pareto"
+    usage = "pareto(minimum=x)"
+    purpose = "How heavy the tail of large losses is, above a known threshold."
+    likelihood = "P(amount > y) = (minimum / y)^index, so that the statistic log(y / minimum) ~ Exponential(index)"
+    row_meaning = "a single observation, at or above the minimum"
+    conjugate_prior = "gamma(shape, rate) on the index, with shape = tau + 1 and rate = eta"
+    propriety = "eta > 0 and tau > −1"
+    log_partition = "theta = −index and A(theta) = −log(−theta)"
+    example = Example(
+        "pareto(minimum=100000)",
+        "gamma(shape=20, rate=10)",
+        (1, 1),
+        lambda random, size: random.gamma(20, 1 / 10, size),
+        lambda random, index, _: np.round(100_000 * (1 + random.pareto(index))),
+    )
+
+    exposure_names = REPEAT_NAMES
+    single_observation = True
+    parameter = "index"
+    labels = MappingProxyType({"index": "tail index of {value}"})
+
+    def __init__(self, minimum: float) -> None:
+        super().__init__()
+        self.minimum, self.mean = minimum, None
+
+    @classmethod
+    def from_call(cls, call: Call) -> Self:
+        call.expect(["minimum"])
+        return cls(call.positive("minimum"))
+
+    @property
+    def arguments(self) -> Mapping[str, float]:
+        return {"minimum": self.minimum}
+
+    @quietly
+    def statistic(self, value: Floats) -> Floats:
+        return np.log(value / self.minimum)
+
+    @quietly
+    def observation(self, statistic: Floats) -> Floats:
+        return self.minimum * np.exp(statistic)
+
+    def row_faults(self, total: Floats, exposure: Floats) -> Iterator[RowFault]:
+        message = f"is below the family's minimum of {number_text(self.minimum)}. Remove the row, or lower the minimum."
+        yield RowFault(Code.OUT_OF_RANGE, total < self.minimum, "{value_name} is {value}, which " + message)
+
+    @quietly
+    def observed(self, sums: Sums, quantity: Transform) -> Floats:
+        return quantity.forward(Point(sums.exposure / sums.statistic)).value

@@ -1,0 +1,222 @@
+"""Typed formulas as trees: their values, their logarithms and their derivatives, over arrays.
+
+Each part of a formula is known both as a value and as a sign and a logarithm. So the log of `exp(-theta^2)`
+is right where the value underflows, and `log(1 + exp(theta))` is right where the exponential overflows.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+from bayesbatch.core.arrays import Floats
+from bayesbatch.numerics.points import LogitPoint, Point, as_point
+from bayesbatch.numerics.special import floats, quietly
+
+FUNCTIONS = ("exp", "log", "log1p", "sqrt", "abs", "lgamma", "cosh")
+CONSTANTS = {"inf": np.inf, "pi": np.pi}
+
+_ROUNDING = 4 * np.finfo(float).eps
+_PLAIN: dict[str, Callable[..., Floats]] = {
+    "+": np.add,
+    "*": np.multiply,
+    "/": np.divide,
+    "^": np.power,
+    "negative": np.negative,
+    "exp": np.exp,
+    "log": np.log,
+    "log1p": np.log1p,
+    "sqrt": np.sqrt,
+    "abs": np.abs,
+    "lgamma": special.gammaln,
+    "cosh": np.cosh,
+    # The rest arise only in derivatives.
+    "sinh": np.sinh,
+    "sign": np.sign,
+    "digamma": special.digamma,
+    "trigamma": lambda x: special.zeta(2, x),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Expression:
+    """A `number`, a variable (a name with no operands), or an operation on operands."""
+
+    operation: str
+    operands: tuple["Expression", ...] = ()
+    number: float = 0.0
+
+    def __add__(self, other: "Expression") -> "Expression":
+        return other if self is _ZERO else self if other is _ZERO else Expression("+", (self, other))
+
+    def __neg__(self) -> "Expression":
+        return self if self is _ZERO else self.inside("negative")
+
+    def __mul__(self, other: "Expression") -> "Expression":
+        return _ZERO if _ZERO in (self, other) else Expression("*", (self, other))
+
+    def __truediv__(self, other: "Expression") -> "Expression":
+        return self if self is _ZERO else Expression("/", (self, other))
+
+    def inside(self, function: str) -> "Expression":
+        return Expression(function, (self,))
+
+    def numbers(self) -> set[float]:
+        """Every number that is written in it."""
+        return {self.number} if self.operation == "number" else set().union(*(e.numbers() for e in self.operands))
+
+    def variables(self) -> set[str]:
+        if self.operands:
+            return set().union(*(each.variables() for each in self.operands))
+        return {self.operation} - {"number"}
+
+    @quietly
+    def value(self, **variables: Point | ArrayLike) -> Floats:
+        return _Evaluation(variables, rescue=True).of(self).value
+
+    @quietly
+    def plain_value(self, **variables: Point | ArrayLike) -> Floats:
+        """The value in ordinary arithmetic, which is not finite once any part overflows."""
+        return _Evaluation(variables, rescue=False).of(self).value
+
+    @quietly
+    def log(self, **variables: Point | ArrayLike) -> Floats:
+        """The logarithm of the value, and NaN where that is negative."""
+        result = _Evaluation(variables, rescue=True).of(self)
+        return np.where((result.sign >= 0) | (result.log == -np.inf), result.log, np.nan)
+
+    def derivative(self, variable: str) -> "Expression":
+        known: dict[Expression, Expression] = {}
+
+        def slope(part: Expression) -> Expression:
+            if part not in known:
+                leaf = _ONE if part.operation == variable else _ZERO
+                known[part] = _chain_rule(part, [slope(each) for each in part.operands]) if part.operands else leaf
+            return known[part]
+
+        return slope(self)
+
+
+def constant(number: float) -> Expression:
+    return Expression("number", number=number)
+
+
+_ZERO, _ONE = constant(0.0), constant(1.0)
+
+
+def _chain_rule(part: Expression, slopes: list[Expression]) -> Expression:
+    x, y, dx, dy = part.operands[0], part.operands[-1], slopes[0], slopes[-1]
+    rules: dict[str, Callable[[], Expression]] = {
+        "+": lambda: dx + dy,
+        "*": lambda: dx * y + x * dy,
+        "/": lambda: (dx + -(part * dy)) / y,
+        "^": lambda: y * Expression("^", (x, y + -_ONE)) * dx + part * x.inside("log") * dy,
+        "negative": lambda: -dx,
+        "exp": lambda: part * dx,
+        "log": lambda: dx / x,
+        "log1p": lambda: dx / (_ONE + x),
+        "sqrt": lambda: dx / (part + part),
+        "abs": lambda: x.inside("sign") * dx,
+        "lgamma": lambda: x.inside("digamma") * dx,
+        "digamma": lambda: x.inside("trigamma") * dx,
+        "cosh": lambda: x.inside("sinh") * dx,
+        "sinh": lambda: x.inside("cosh") * dx,
+        "sign": lambda: _ZERO,
+    }
+    return rules[part.operation]()
+
+
+class _Evaluation:
+    """One set of values for the variables. A part that a derivative shares is worked out once."""
+
+    def __init__(self, variables: Mapping[str, Point | ArrayLike], *, rescue: bool) -> None:
+        self._rescue = rescue
+        self._variables = variables
+        self._known: dict[Expression, Point] = {}
+
+    def of(self, part: Expression) -> Point:
+        if part not in self._known:
+            self._known[part] = self._work_out(part)
+        return self._known[part]
+
+    def _work_out(self, part: Expression) -> Point:
+        if not part.operands:
+            return as_point(self._variables.get(part.operation, part.number))
+        first, last = part.operands[0], part.operands[-1]
+        is_complement = part.operation == "+" and first.number == 1 and last.operation == "negative"
+        if is_complement and isinstance(share := self.of(last.operands[0]), LogitPoint):
+            # 1 − theta keeps its digits however near to 1 theta is.
+            return LogitPoint(-share.coordinate)
+        return _Result(part.operation, [self.of(each) for each in part.operands], self._rescue)
+
+
+class _Result(Point):
+    """An operation's result. Its value and its logarithm are each worked out only if they are needed."""
+
+    def __init__(self, operation: str, operands: list[Point], rescue: bool) -> None:
+        self._operation, self._operands, self._rescue = operation, operands, rescue
+
+    @cached_property
+    def _plain(self) -> Floats:
+        values = [each.value for each in self._operands]
+        result = floats(_PLAIN[self._operation](*values))
+        if self._operation == "+":
+            # What is left when two terms cancel is rounding, and would pass for a tail that never ends.
+            return np.where(np.abs(result) < _ROUNDING * np.abs(values[0]), 0.0, result)
+        return result
+
+    @cached_property
+    def value(self) -> Floats:
+        plain, x = self._plain, self._operands[0]
+        if not self._rescue:
+            return plain
+        if self._operation in ("log", "log1p") and (extreme := np.abs(plain) > 700).any():
+            return np.where(extreme & (x.sign > 0), x.log, plain)
+        if (sound := np.isfinite(plain) & (plain != 0)).all() or self._logarithmic is None:
+            return plain
+        sign, log = self._logarithmic
+        return np.where(sound | np.isnan(log), plain, sign * np.exp(log))
+
+    @cached_property
+    def sign(self) -> Floats:
+        return floats(np.sign(self.value)) if self._logarithmic is None else self._logarithmic[0]
+
+    @cached_property
+    def log(self) -> Floats:
+        return floats(np.log(np.abs(self.value))) if self._logarithmic is None else self._logarithmic[1]
+
+    @cached_property
+    def _logarithmic(self) -> tuple[Floats, Floats] | None:
+        """The sign and the logarithm of the size, for an operation that can give them without the value."""
+        x, y, one = self._operands[0], self._operands[-1], floats(1.0)
+        rules: dict[str, Callable[[], tuple[Floats, Floats]]] = {
+            "+": self._logarithmic_sum,
+            "*": lambda: (x.sign * y.sign, x.log + y.log),
+            "/": lambda: (x.sign * np.where(y.sign == 0, 1, y.sign), x.log - y.log),
+            "^": lambda: (np.where(x.sign < 0, (-1.0) ** y.value, 1.0), _times(y.value, x.log)),
+            "negative": lambda: (-x.sign, x.log),
+            "exp": lambda: (one, x.value),
+            "sqrt": lambda: (np.sqrt(x.sign), np.where(x.sign < 0, np.nan, x.log / 2)),
+            "abs": lambda: (one, x.log),
+            "cosh": lambda: (one, np.logaddexp(x.value, -x.value) - np.log(2)),
+            "sinh": lambda: (x.sign, np.abs(x.value) + np.log(-np.expm1(-2 * np.abs(x.value)) / 2)),
+        }
+        return rules[self._operation]() if self._operation in rules else None
+
+    def _logarithmic_sum(self) -> tuple[Floats, Floats]:
+        x, y = self._operands
+        sign, log = np.sign(self._plain), np.log(np.abs(self._plain))
+        if (sound := np.abs(log) < 700).all():
+            return sign, log
+        larger, gap = np.maximum(x.log, y.log), np.nan_to_num(np.abs(x.log - y.log), nan=np.inf, posinf=np.inf)
+        gap = np.where(gap < _ROUNDING * np.maximum(np.abs(larger), 1), 0.0, gap)
+        rescued = larger + np.log1p(x.sign * y.sign * np.exp(-gap))
+        return np.where(sound, sign, np.where(x.log > y.log, x.sign, y.sign)), np.where(sound, log, rescued)
+
+
+def _times(power: Floats, log: Floats) -> Floats:
+    """The logarithm of a power, in which anything to the power 0 is 1."""
+    return np.where(power == 0, 0.0, power * log)

@@ -1,0 +1,131 @@
+"""Beliefs that need no integration: a conjugate distribution, or a bare kernel."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from bayesbatch.core.arrays import Floats, Ints
+from bayesbatch.families.base import Likelihood, Sums
+from bayesbatch.families.conjugate import ConjugateFamily, NaturalFamily, log_evidence
+from bayesbatch.numerics.distributions import Distribution
+from bayesbatch.numerics.points import Point
+from bayesbatch.numerics.propriety import UNKNOWN, Propriety, verdict
+from bayesbatch.numerics.special import floats, quietly
+from bayesbatch.priors.belief import Belief
+
+
+def updated_kernel(eta: Floats, tau: Floats, sums: Sums) -> tuple[Floats, Floats]:
+    """The conjugate update."""
+    return eta + sums.statistic, tau + sums.exposure
+
+
+@dataclass(frozen=True, eq=False)
+class ClosedForm(Belief):
+    """Any instance of the family's conjugate distribution."""
+
+    family: ConjugateFamily
+    distribution: Distribution
+    typed_kernel: tuple[Floats, Floats] | None = None
+    """eta and tau, where they came first. Going to the familiar form and back would disturb their last digit."""
+    source: tuple[Distribution, Likelihood] | None = None
+    """Of a posterior, its prior and its likelihood."""
+
+    @cached_property
+    def _kernel(self) -> tuple[Floats, Floats] | None:
+        if self.typed_kernel or not isinstance(self.family, NaturalFamily):
+            return self.typed_kernel
+        return self.family.to_kernel(self.distribution)
+
+    def updated(self, sums: Sums, likelihood: Likelihood) -> "ClosedForm":
+        posterior = self.family.posterior(self.distribution, sums.statistic, sums.exposure)
+        kernel = updated_kernel(*self._kernel, sums) if self._kernel else None
+        if kernel and any(np.isnan(each).any() for each in self.distribution.parameters.values()):
+            # A normal kernel with tau ≤ 0 has no familiar form to add to.
+            assert isinstance(self.family, NaturalFamily)
+            posterior = self.family.from_kernel(*kernel)
+        return replace(self, distribution=posterior, typed_kernel=kernel, source=(self.distribution, likelihood))
+
+    @cached_property
+    def log_evidence(self) -> Floats:
+        assert self.source
+        return log_evidence(self.source[0], self.distribution, self.source[1])
+
+    @cached_property
+    def propriety(self) -> Propriety:
+        return verdict(self.distribution.proper)
+
+    def parameters(self) -> dict[str, Floats]:
+        familiar = {f"{self.distribution.name}_{name}": each for name, each in self.distribution.parameters.items()}
+        return familiar | dict(zip(("eta", "tau"), self._kernel or (), strict=False))
+
+    def moments(self) -> tuple[Floats, Floats]:
+        return self.quantity.moments(self.distribution)
+
+    def _of(self, rows: Ints | None) -> Distribution:
+        single = np.broadcast(*self.distribution.parameters.values()).size == 1
+        return self.distribution if rows is None or single else self.distribution.take(rows)
+
+    def parameter_quantile(self, probability: float, rows: Ints | None = None) -> Point:
+        return self._of(rows).quantile_point(probability)
+
+    def parameter_tail(self, point: Point, rows: Ints | None = None, *, upper: bool = False) -> Floats:
+        return self._of(rows).tail(point, upper=upper)
+
+    @quietly
+    def parameter_density(self, point: Point) -> Floats:
+        return np.exp(self.distribution.log_density(point))
+
+    def parameter_support(self) -> tuple[Floats, Floats]:
+        return self.distribution.limits()
+
+    def statistic_cdf(self, statistic: Floats, exposure: Floats, rows: Ints) -> Floats:
+        return self.family.predictive(self._of(rows), exposure).cdf(statistic)
+
+    def statistic_quantile(self, probability: float, exposure: Floats) -> Floats:
+        return self.family.predictive(self.distribution, exposure).quantile(probability)
+
+    def credibility(self, sums: Sums) -> Floats:
+        weight = self.family.credibility(self.distribution, sums, self.quantity)
+        blends = ~np.isnan(self.moments()[0])
+        if self._kernel and self.quantity == self.family.mean:
+            # A kernel that says nothing has no mean, and leaves the estimate equal to the observed value.
+            blends = blends | ((self._kernel[0] == 0) & (self._kernel[1] == 0))
+        return np.where(blends, weight, np.nan)
+
+
+@dataclass(frozen=True, eq=False)
+class BareKernel(Belief):
+    """eta and tau with no log-partition, from which nothing else follows."""
+
+    eta: Floats
+    tau: Floats
+
+    def updated(self, sums: Sums, likelihood: Likelihood) -> "BareKernel":
+        return BareKernel(self.family, *updated_kernel(self.eta, self.tau, sums))
+
+    @property
+    def log_evidence(self) -> Floats:
+        return floats(np.nan)
+
+    @property
+    def propriety(self) -> Propriety:
+        return np.array(UNKNOWN, np.int8)
+
+    def parameters(self) -> dict[str, Floats]:
+        return {"eta": self.eta, "tau": self.tau}
+
+    def moments(self) -> tuple[Floats, Floats]:
+        return floats(np.nan), floats(np.nan)
+
+    def parameter_quantile(self, probability: float, rows: Ints | None = None) -> Point:
+        return Point(np.nan)
+
+    def parameter_tail(self, point: Point, rows: Ints | None = None, *, upper: bool = False) -> Floats:
+        return floats(np.nan)
+
+    def parameter_density(self, point: Point) -> Floats:
+        return floats(np.nan)
+
+    def statistic_cdf(self, statistic: Floats, exposure: Floats, rows: Ints) -> Floats:
+        return floats(np.nan)
