@@ -18,7 +18,7 @@ from bayesbatch.numerics.transforms import IDENTITY, Transform
 COUNT_NAMES = ("count", "claims", "events", "successes", "value", "statistic")
 AMOUNT_NAMES = ("amount", "value", "statistic")
 EXPOSURE_NAMES = ("exposure", "trials", "weight")
-REPEAT_NAMES = ("observations", "exposure", "trials", "weight")
+REPEAT_NAMES = ("observations", "exposure", "weight")
 NOT_POSITIVE = "{value_name} is {value}, and this family needs a value above 0. Correct it, or remove the row."
 
 

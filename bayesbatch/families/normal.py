@@ -13,7 +13,7 @@ from bayesbatch.numerics.distributions import Distribution, Normal
 from bayesbatch.numerics.formula import Call
 from bayesbatch.numerics.points import Landmark, Point
 from bayesbatch.numerics.special import floats, quietly
-from bayesbatch.numerics.transforms import IDENTITY
+from bayesbatch.numerics.transforms import IDENTITY, Transform
 
 
 class NormalValues(NaturalFamily):
@@ -39,7 +39,7 @@ class NormalValues(NaturalFamily):
     exposure_names = ("weight", "exposure", "trials")
     parameter = "mean"
     labels = MappingProxyType({"mean": "{value} per unit of {exposure}"})
-    mean = IDENTITY
+    mean: Transform = IDENTITY
     conjugate = Normal
     jeffreys = Normal(floats(0), floats(np.inf))
 

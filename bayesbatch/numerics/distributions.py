@@ -278,7 +278,7 @@ class Normal(Distribution):
 
     @quietly
     def log_constant(self) -> Floats:
-        return -np.log(self.sd) - LOG_ROOT_TWO_PI
+        return floats(-np.log(self.sd) - LOG_ROOT_TWO_PI)
 
     @quietly
     def landmarks(self) -> list[Landmark]:

@@ -58,6 +58,7 @@ def find_peaks(integrand: Integrand, landmarks: Sequence[Landmark], wanted: Bool
     placed = [together(*integrand.place(each), low)[:2] for each in landmarks]
     start, width = (np.array([each[part] for each in placed]).reshape(-1, len(low)) for part in (0, 1))
     usable = np.isfinite(start)
+    start = np.where(usable, start, 0.0)
     # A segment with no landmark inside its support starts from the middle of the scale.
     start, usable = np.vstack([start, np.zeros_like(low)]), np.vstack([usable, ~usable.any(axis=0)]) & wanted
     width = np.vstack([width, np.ones_like(low)])
@@ -70,7 +71,7 @@ def find_peaks(integrand: Integrand, landmarks: Sequence[Landmark], wanted: Bool
     inside = (low + margin[0])[owner], (high - margin[1])[owner]
     found = _climb(integrand, owner, np.clip(start[usable], *inside), 2 * width[usable], *inside)
     for column, values in zip(peaks, found, strict=True):
-        column[usable] = values  # type: ignore[index]
+        column[usable] = values
     for later in range(1, len(start)):
         near = np.abs(peaks.place[:later] - peaks.place[later]) < 1.5 * np.minimum(width[:later], width[later])
         peaks.height[later, (near & (peaks.height[:later] > peaks.height[later] - 2)).any(axis=0)] = -np.inf

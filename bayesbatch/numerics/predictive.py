@@ -204,5 +204,5 @@ class BetaPrime(Parameterised):
 
     @quietly
     def quantile(self, probability: float, /) -> Floats:
-        share: Point = Beta(self.above, self.below).quantile_point(probability)
-        return self.scale * np.exp(share.coordinate)
+        share = Beta(self.above, self.below).quantile_point(probability)
+        return floats(self.scale * np.exp(share.coordinate))

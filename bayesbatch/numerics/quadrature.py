@@ -113,7 +113,7 @@ def _solve(density: Floats, mass: Floats) -> Floats:
         x, before = np.clip(x - np.nan_to_num(move), low, high), x
         if np.abs(x - before).max(initial=0) < 1e-6:
             break
-    return x
+    return floats(x)
 
 
 @quietly

@@ -22,7 +22,7 @@ from bayesbatch.priors.mixture import Mixture
 from bayesbatch.priors.numerical import Numerical
 
 LIMITS = ("lower", "upper")
-CONJUGATE_FORMS = (("eta", "tau"), ("mean", "weight"), ("mean", "sd"))
+CONJUGATE_FORMS: tuple[tuple[str, ...], ...] = (("eta", "tau"), ("mean", "weight"), ("mean", "sd"))
 NAMED_FORMS: dict[str, dict[tuple[str, ...], Callable[..., Density]]] = {
     "gamma": {("shape", "rate"): Gamma},
     "beta": {("alpha", "beta"): Beta},
