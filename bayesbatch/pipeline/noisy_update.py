@@ -1,0 +1,70 @@
+"""The update of counts that are noisier than their family allows, and the wider predictions that go with it."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import special
+
+from bayesbatch.core.arrays import Floats
+from bayesbatch.core.evidence import Evidence
+from bayesbatch.families import NaturalFamily
+from bayesbatch.numerics.special import quietly, together
+from bayesbatch.pipeline.posterior import Update
+from bayesbatch.pipeline.prediction import Prediction, interval_ends, predict
+from bayesbatch.priors.belief import Belief
+from bayesbatch.priors.closed_form import ClosedForm
+from bayesbatch.priors.portfolio import variance_curvature
+
+_NEARLY_ALL = 1 - 1e-6
+
+
+def divided(evidence: Evidence, dispersion: float | None) -> Evidence:
+    """Both sums divided by a dispersion. The cells are left behind, as they are not."""
+    if dispersion in (None, 1):
+        return replace(evidence, cells=None)
+    assert dispersion
+    statistic, exposure = evidence.statistic / dispersion, evidence.exposure / dispersion
+    return replace(evidence, statistic=statistic, exposure=exposure, cells=None)
+
+
+@dataclass(frozen=True, eq=False)
+class NoisyUpdate(Update):
+    """An update whose evidence has already been `divided` by the dispersion."""
+
+    dispersion: float = 1.0
+    period_variance: float = 0.0
+    """The variance of a period's level, as a multiple of the average."""
+
+    def predict(self, exposure: Floats) -> Prediction:
+        if self.dispersion == 1 and not self.period_variance:
+            return super().predict(exposure)
+        assert self.family.mean
+        parts = [
+            self._predict(prior.updated(sums, self.family.log_likelihood(sums)), exposure[block])
+            for block, prior, sums in self._blocks(self.family.mean)
+        ]
+        return Prediction(*map(np.concatenate, zip(*parts, strict=True)))
+
+    @quietly
+    def _predict(self, posterior: Belief, exposure: Floats) -> Prediction:
+        """The family's own predictive, under the conjugate distribution that gives it the right two moments."""
+        family, level = self.family, self.settings.level
+        assert isinstance(family, NaturalFamily) and family.mean
+        mean, sd, exposure = together(*posterior.moments(), exposure)
+        unit, curvature, total = family.variance(mean), variance_curvature(family), exposure * mean
+        chance = exposure * (unit + curvature * sd**2)
+        variance = self.dispersion * chance + (exposure * sd) ** 2 + total**2 * self.period_variance
+
+        # One trial has the same variance under every distribution, and no number of them can exceed all or nothing.
+        room = exposure * (exposure + curvature)
+        between = np.where(room > 0, (variance - exposure * unit) / room, sd**2)
+        between = np.minimum(between, _NEARLY_ALL * unit / -curvature) if curvature < 0 else between
+        steadier = between <= 0
+        matched = family.mean.matching(family.conjugate, mean, np.where(steadier, sd, np.sqrt(between)))
+        _, *ends = predict(ClosedForm(family, matched), exposure, level)
+
+        # Counts that are steadier than the family's own chance are beyond any mixture of it.
+        normal = [np.round(total + special.ndtri(each) * np.sqrt(variance)) for each in interval_ends(level)]
+        normal = [np.clip(each, 0, family.greatest_statistic(exposure)) for each in normal]
+        lower, upper = (np.where(steadier, *pair) for pair in zip(normal, ends, strict=True))
+        return Prediction(total, lower, upper)
