@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import Enum
 from typing import TYPE_CHECKING, Literal
@@ -152,8 +153,24 @@ def refusal(code: Code, where: str, message: str) -> InputError:
     return InputError(Issue(code, where, message))
 
 
+def bad_usage(where: str, message: str) -> UsageError:
+    """The error for a request that cannot be carried out."""
+    return UsageError(Issue(Code.BAD_USAGE, where, message))
+
+
 def stop_on_errors(issues: Iterable[Issue]) -> None:
     """Raise all the issues together, errors first, if any of them is an error."""
     ordered = sorted(dict.fromkeys(issues), key=lambda issue: issue.severity != "error")
     if ordered and ordered[0].severity == "error":
         raise InputError(*ordered)
+
+
+@contextmanager
+def gathering(issues: list[Issue]) -> Iterator[None]:
+    """Add a step's errors to a list and carry on, so that one run reports all that it can."""
+    try:
+        yield
+    except (FileError, UsageError):
+        raise
+    except InputError as error:
+        issues += error.problems

@@ -21,6 +21,14 @@ class PriorTable:
     prefix: str
     rows: Ints
 
+    @property
+    def name(self) -> str:
+        """The sheet or the file."""
+        return self.prefix[:-1]
+
+    def same_as(self, other: "PriorTable") -> bool:
+        return self.keys.equals(other.keys) and self.parameters.equals(other.parameters)
+
     def place(self, index: int) -> str:
         """Where a row is: `Priors!4`, or `priors.csv:4`."""
         return f"{self.prefix}{self.rows[index]}"

@@ -157,7 +157,7 @@ class Settings:
 
     def remedy(self, name: str, value: str = "") -> str:
         """'set bad_rows to skip on the Settings sheet', or the same in the user's own medium."""
-        if self.medium == "flag":
+        if self.medium == "flag" or self.origins.get(name, "").startswith("--"):
             return f"pass --{name.replace('_', '-')} {value}".rstrip()
         place = {"sheet": " on the Settings sheet", "toml": " in the TOML file", "keyword": ""}[self.medium]
         return f"set {name} to {value}{place}" if value else f"set {name}{place}"
@@ -170,3 +170,7 @@ class Settings:
 SETTINGS: dict[str, Setting] = {
     each.name: replace(each.metadata["setting"], name=each.name) for each in fields(Settings) if each.metadata
 }
+FILE_SETTINGS = ("prior_table", "next_exposure", "previous", "compare_with")
+"""The settings whose value can be a path."""
+NOT_CARRIED_OVER = ("sheet", "decimal", "encoding", "previous", "compare_with", "prior_table")
+"""The settings that describe one run's files, which a later run does not inherit."""

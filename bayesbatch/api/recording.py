@@ -1,0 +1,85 @@
+"""Builds a job's Run table."""
+
+from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime
+from pathlib import Path
+
+import pandas as pd
+
+from bayesbatch.api.loading import Loaded, Product, Study
+from bayesbatch.core.evidence import Periods
+from bayesbatch.core.record import AnalysisRecord, FileRecord, RunRecord
+from bayesbatch.core.result import Analysis
+from bayesbatch.core.setting_values import text
+from bayesbatch.core.settings import SETTINGS, Settings
+from bayesbatch.pipeline.seal import data_digest, seal_of
+from bayesbatch.readers.files import InputFile
+
+
+def recorder(
+    loaded: Loaded, analyses: Sequence[Analysis], periods: Mapping[str, Periods | None], holdout: int
+) -> Callable[[Path], pd.DataFrame]:
+    """The table's fingerprints take time, and most formats have no use for them, so they wait to be asked for."""
+    time = datetime.now().astimezone().isoformat(timespec="seconds")
+    finished = {analysis.settings.analysis: analysis for analysis in analyses}
+
+    def table(folder: Path) -> pd.DataFrame:
+        records = {
+            name: _analysis_record(each, finished.get(name), periods.get(name))
+            for name, each in loaded.analyses.items()
+        }
+        inputs, others = (
+            list(map(_file_record, files)) for files in (loaded.sources.files, loaded.sources.others.values())
+        )
+        return RunRecord(time, inputs, others, records, holdout).table(folder)
+
+    return table
+
+
+def _file_record(file: InputFile) -> FileRecord:
+    return FileRecord(file.location, file.sha256, file.encoding)
+
+
+def _analysis_record(source: Study | Product, analysis: Analysis | None, periods: Periods | None) -> AnalysisRecord:
+    if isinstance(source, Product):
+        settings = analysis.settings if analysis else source.settings
+        return AnalysisRecord(_in_force(settings, {}), _defaults(settings))
+    settings, family, first = source.model.settings, source.model.family, source.tables[0]
+    value, exposure = first.measured(settings)
+    period = first.roles.period
+    found = {
+        "convention": source.model.convention,
+        "prior_table": source.model.table and source.model.table.name,
+        "value": value,
+        "exposure": "" if settings.standard_error else exposure or "1",
+        "period": first.place.headers[period]
+        if period is not None
+        else "in the headers"
+        if first.roles.dated
+        else "none",
+        "quantity": next(iter(family.quantities), ""),
+        "sheet": first.place.name if first.place.is_sheet else "",
+    }
+    return AnalysisRecord(
+        _in_force(settings, found),
+        _defaults(settings),
+        periods.labels if periods else (),
+        [*(source.earlier.record.data_digests if source.earlier else ()), *map(data_digest, source.tables)],
+        seal_of(analysis.table.iloc[:, : len(settings.segment)], analysis.table) if analysis else None,
+    )
+
+
+def _in_force(settings: Settings, found: Mapping[str, object]) -> dict[str, str]:
+    """Each setting as it would be typed. One that was not given shows what was found, or else its default."""
+    return {
+        name: text(getattr(settings, name)) or ("auto" if name == "dispersion" else "none")
+        if name in settings.origins
+        else text(found[name])
+        if name in found
+        else text(getattr(settings, name)) or setting.default
+        for name, setting in SETTINGS.items()
+    }
+
+
+def _defaults(settings: Settings) -> list[str]:
+    return [name for name in SETTINGS if name not in settings.origins]

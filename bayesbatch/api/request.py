@@ -1,0 +1,33 @@
+"""What a caller asks for, before anything has been read."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from bayesbatch.core.settings import Medium
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def _unwatched(_stage: str, _share: float) -> None:
+    pass
+
+
+@dataclass(frozen=True)
+class Request:
+    """The inputs of one job, which are read as one table, and the settings given directly."""
+
+    inputs: Sequence[Path | pd.DataFrame]
+    settings: Mapping[str, object] = field(default_factory=dict)
+    config: Path | None = None
+    """A TOML file of further settings."""
+    medium: Medium = "keyword"
+    """How `settings` were given, so that messages can speak of flags or of keywords."""
+    folder: Path = Path()
+    """What paths in `settings` are relative to."""
+    progress: Callable[[str, float], None] = _unwatched
+    """Told the stage that the job is in, and roughly the share of it that is done."""

@@ -1,0 +1,100 @@
+"""Columns of keys, held as a code for each row and the distinct values that the codes stand for."""
+
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bayesbatch.core.arrays import Bools, Ints
+
+TEXT = pa.large_string()
+TOTAL_LABEL = r"(?i)(^|[^\pL\pN]+)((grand|sub)[ -]?)?totals?\s*:?\s*$"
+"""How the label of a total row ends."""
+
+
+def as_numpy(array: pa.Array) -> Bools:
+    """An Arrow condition as a mask, in which unknown is false."""
+    mask: Bools = array.fill_null(False).to_numpy(zero_copy_only=False)
+    return mask
+
+
+def raw_bytes(text: pa.Array) -> bytes:
+    """All of a column's text, end to end. Searching this is far quicker than searching each cell."""
+    _, offsets, data = text.buffers()
+    if not len(text) or data is None:
+        return b""
+    ends = np.frombuffer(offsets, np.int64 if text.type == TEXT else np.int32, len(text) + 1 + text.offset)
+    return bytes(memoryview(data)[ends[text.offset] : ends[-1]])
+
+
+def mentions_total(data: bytes) -> bool:
+    """Whether some text could hold a total label."""
+    return b"total" in data.lower()
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Row `i` holds `values[codes[i]]`. Blank text is empty. Values may repeat, or belong to no row."""
+
+    codes: Ints
+    values: pa.Array
+
+    @classmethod
+    def of(cls, column: pa.Array | pd.Series | Sequence[str]) -> "Labels":
+        """Encode a column that has no nulls."""
+        array = column if isinstance(column, pa.Array) else pa.array(column, TEXT)
+        if isinstance(array, pa.ChunkedArray):
+            array = array.combine_chunks()
+        encoded = array.dictionary_encode()
+        return cls(encoded.indices.to_numpy(), encoded.dictionary)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Labels"]) -> "Labels":
+        """Columns end to end, with each value held once, in order of first appearance."""
+        every = cls.of(pa.concat_arrays([part.values for part in parts]))
+        starts = np.cumsum([0, *(len(part.values) for part in parts)])
+        codes = [every.codes[start:].take(part.codes) for start, part in zip(starts, parts, strict=False)]
+        return cls(codes[0] if len(codes) == 1 else np.concatenate(codes), every.values)
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, row: int) -> str:
+        return str(self.values[self.codes[row]].as_py())
+
+    def take(self, rows: Ints | Bools) -> "Labels":
+        return Labels(self.codes[rows], self.values)
+
+    def series(self) -> pd.Series:
+        """The column as pandas text."""
+        return pd.Series(pd.array(self.values.take(self.codes), dtype="str"), copy=False)
+
+    def where(self, condition: pa.Array) -> Bools:
+        """The rows whose value meets a condition on `values`."""
+        meets = as_numpy(condition)
+        return meets[self.codes] if meets.any() else np.zeros(len(self), bool)
+
+    def blank(self) -> Bools:
+        return self.where(pc.equal(pc.binary_length(self.values), 0))
+
+    def labelled_total(self) -> Bools:
+        """The rows that are, or end in, the label of a total row."""
+        if not mentions_total(raw_bytes(self.values)):
+            return np.zeros(len(self), bool)
+        return self.where(pc.match_substring_regex(self.values, TOTAL_LABEL))
+
+
+def composed(text: pa.Array) -> pa.Array:
+    """Text in Unicode's composed form, with spaces that look ordinary made ordinary."""
+    if raw_bytes(text).isascii():
+        return text
+    return pa.array([unicodedata.normalize("NFC", each).replace("\xa0", " ") for each in text.to_pylist()], TEXT)
+
+
+def identity(text: pa.Array, match_case: bool) -> pa.Array:
+    """The form in which two keys are the same key."""
+    return composed(text) if match_case else pc.utf8_lower(composed(text))

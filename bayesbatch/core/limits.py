@@ -1,0 +1,14 @@
+"""The stated limits. Past one, a run is refused before the work that would fail."""
+
+SHEET_CELLS = 40_000_000
+"""Cells in the rectangle that a sheet's values span, all of which are held in memory."""
+UNZIPPED_BYTES = 2**30
+"""The size of a workbook once unzipped."""
+SHEET_ROWS = 1_048_575
+"""Rows under the header of one sheet of a result."""
+HEADER_ROWS = 200
+"""How far down a sheet or a file the header is looked for."""
+LINE_BYTES = 2**24
+"""The length of one line of a text file."""
+LARGEST_NUMBER = 1e100
+"""The size of one value, kept far enough from overflow that products and squares of sums are safe."""

@@ -1,0 +1,169 @@
+"""The Run table: what a result remembers about its job, so that it can be verified and rolled forward.
+
+This is stored data. A change to any name here needs a new format version, and a way to read the old one.
+"""
+
+import csv
+import io
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import count, takewhile
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from bayesbatch.core.issues import Code, refusal
+from bayesbatch.core.settings import FILE_SETTINGS, SETTINGS, Settings
+from bayesbatch.core.version import FORMAT_VERSION, VERSION
+
+_ITEMS_IN_A_CELL = 200
+
+
+@dataclass(frozen=True)
+class FileRecord:
+    path: Path
+    sha256: str
+    encoding: str = ""
+
+
+@dataclass(frozen=True)
+class Seal:
+    """Enough about a result's keys and sums to tell whether they have been edited."""
+
+    segments: int
+    key_digest: str
+    checksums: Mapping[str, float]
+
+
+@dataclass(frozen=True)
+class AnalysisRecord:
+    settings: Mapping[str, str]
+    """Every setting in force. Those that name a file hold its whole path."""
+    defaults: Sequence[str]
+    """The settings that were not given."""
+    periods: Sequence[str] = ()
+    data_digests: Sequence[str] = ()
+    seal: Seal | None = None
+
+    @property
+    def given(self) -> dict[str, str]:
+        return {name: value for name, value in self.settings.items() if name not in self.defaults}
+
+    def as_settings(self, analysis: str) -> Settings:
+        given: dict[str, Any] = {name: SETTINGS[name].parse(value) for name, value in self.given.items()}
+        return Settings(**given, analysis=analysis, origins={name: f"Run: {name}" for name in given})
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    time: str
+    inputs: Sequence[FileRecord]
+    other_files: Sequence[FileRecord]
+    analyses: Mapping[str, AnalysisRecord] = field(repr=False)
+    holdout: int = 0
+    """The periods held out, if this is a backtest."""
+    product_version: str = VERSION
+
+    def table(self, folder: Path) -> pd.DataFrame:
+        """The record as it is written in a folder."""
+        return pd.DataFrame(self._rows(folder.resolve()), columns=["name", "value"], dtype="str")
+
+    def _rows(self, folder: Path) -> Iterator[tuple[str, str]]:
+        yield from (("format_version", str(FORMAT_VERSION)), ("product_version", self.product_version))
+        yield "time", self.time
+        if self.holdout:
+            yield "holdout", str(self.holdout)
+        for kind, files in (("input", self.inputs), ("file", self.other_files)):
+            for number, file in enumerate(files, 1):
+                yield f"{kind}_{number}", _relative(file.path, folder)
+                yield f"{kind}_{number}_sha256", file.sha256
+                if file.encoding:
+                    yield f"{kind}_{number}_encoding", file.encoding
+        yield from _as_cells("analyses", [name for name in self.analyses if name])
+        for name, analysis in self.analyses.items():
+            prefix = f"{name}." if name else ""
+            for setting, value in analysis.settings.items():
+                is_file = setting in FILE_SETTINGS and Path(value).is_absolute()
+                yield prefix + setting, _relative(Path(value), folder) if is_file else value
+            yield from _as_cells(f"{prefix}defaults", analysis.defaults)
+            yield from _as_cells(f"{prefix}periods_absorbed", analysis.periods)
+            yield from _as_cells(f"{prefix}data_digests", analysis.data_digests)
+            if seal := analysis.seal:
+                yield from ((f"{prefix}segments", str(seal.segments)), (f"{prefix}key_digest", seal.key_digest))
+                yield from ((f"{prefix}checksum_{column}", repr(value)) for column, value in seal.checksums.items())
+
+    @classmethod
+    def read(cls, rows: Iterable[tuple[str, str]], path: Path) -> "RunRecord":
+        """The record of the result at a path, from the rows of its Run table in any order."""
+        cells: dict[str, list[str]] = defaultdict(list)
+        for name, value in rows:
+            cells[name].append(value)
+        one = {name: values[0] for name, values in cells.items()}
+        try:
+            if (version := int(one["format_version"])) > FORMAT_VERSION:
+                message = (
+                    f"This result has format version {version}, and bayesbatch {VERSION} reads up to "
+                    f"{FORMAT_VERSION}. Upgrade bayesbatch."
+                )
+                raise refusal(Code.NOT_A_RESULT, path.name, message)
+            files = {
+                kind: [
+                    FileRecord(
+                        (path.parent / one[name]).resolve(), one[f"{name}_sha256"], one.get(f"{name}_encoding", "")
+                    )
+                    for name in takewhile(one.__contains__, (f"{kind}_{number}" for number in count(1)))
+                ]
+                for kind in ("input", "file")
+            }
+            analyses = {name: _read_analysis(cells, name) for name in _from_cells(cells["analyses"]) or [""]}
+            record = cls(
+                one["time"], files["input"], files["file"], analyses, int(one.get("holdout", 0)), one["product_version"]
+            )
+        except (LookupError, ValueError, csv.Error) as error:
+            message = f"The Run sheet has been edited, and cannot be read ({error}). Use the result as it was written."
+            raise refusal(Code.NOT_A_RESULT, path.name, message) from None
+        return record
+
+
+def _read_analysis(cells: Mapping[str, list[str]], name: str) -> AnalysisRecord:
+    prefix = f"{name}." if name else ""
+    own = {key.removeprefix(prefix): values for key, values in cells.items() if key.startswith(prefix) and values}
+    seal = None
+    if "key_digest" in own:
+        sums = {key.removeprefix("checksum_"): float(own[key][0]) for key in own if key.startswith("checksum_")}
+        seal = Seal(int(own["segments"][0]), own["key_digest"][0], sums)
+    settings = {setting: own[setting][0] for setting in SETTINGS if setting in own or setting == "family"}
+    lists = (_from_cells(own.get(key, [])) for key in ("periods_absorbed", "data_digests"))
+    record = AnalysisRecord(settings, _from_cells(own["defaults"]), next(lists), next(lists), seal)
+    record.as_settings(name)
+    return record
+
+
+def _relative(path: Path, folder: Path) -> str:
+    """A path from a folder. On another drive, no such path exists."""
+    return Path(os.path.relpath(path, folder) if path.drive == folder.drive else path).as_posix()
+
+
+def _as_cells(name: str, items: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """A list as comma-separated text, over as many rows as it needs."""
+    for start in range(0, len(items), _ITEMS_IN_A_CELL):
+        text = io.StringIO()
+        csv.writer(text, lineterminator="\n").writerow(items[start : start + _ITEMS_IN_A_CELL])
+        yield name, text.getvalue().removesuffix("\n")
+
+
+def _from_cells(cells: Sequence[str]) -> list[str]:
+    return [item for row in csv.reader(cells) for item in row]
+
+
+@dataclass(frozen=True)
+class StoredAnalysis:
+    """One analysis of a result workbook, read back. Its table has text keys, and NaN or "" for blanks."""
+
+    where: str
+    record: AnalysisRecord
+    keys: pd.DataFrame
+    table: pd.DataFrame

@@ -1,0 +1,131 @@
+"""A table as the readers deliver it: batches of parsed rows that remember where they came from."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from bayesbatch.core.arrays import Bools, Floats, Ints
+from bayesbatch.core.issues import Issue
+from bayesbatch.core.labels import TEXT, Labels
+from bayesbatch.core.places import Place
+from bayesbatch.core.setting_values import text
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """A column where numbers belong. A value is NaN where the cell is blank or cannot be read."""
+
+    values: Floats
+    typed: pa.Array | None = None
+    """The cells that held text, as it was typed. The others are null."""
+    mark: str = "."
+
+    def take(self, rows: Ints) -> "Numbers":
+        return Numbers(self.values[rows], None if self.typed is None else self.typed.take(rows), self.mark)
+
+    def blank(self) -> Bools:
+        blank = np.isnan(self.values)
+        if self.typed is not None and blank.any():
+            blank &= self.typed.is_null().to_numpy(zero_copy_only=False)
+        return blank
+
+    def shown(self, row: int) -> str:
+        """A cell as its user would recognise it."""
+        typed = None if self.typed is None else self.typed[row].as_py()
+        return str(typed or ("" if np.isnan(self.values[row]) else text(self.values[row])))
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Some rows of a table, without its blank ones. Columns are known by their position."""
+
+    place: Place
+    rows: Ints
+    labels: Mapping[int, Labels]
+    numbers: Mapping[int, Numbers]
+    labelled_total: Bools
+    """The rows that have a label such as `North total`, in any column."""
+    notes: Sequence[tuple[int, str]] = ()
+    """The row number and text of each footnote or side note. They are not among `rows`."""
+    ragged: Sequence[tuple[int, str]] = ()
+    """The row number and fault of each row that has the wrong number of fields. Nor are they."""
+    issues: Sequence[Issue] = ()
+    progress: float = 1.0
+    """The share of the table that has now been read."""
+
+    @classmethod
+    def empty(cls, place: Place, labels: Iterable[int], numbers: Iterable[int]) -> "Batch":
+        """A batch with the given columns and no rows."""
+        no_labels, no_numbers = dict.fromkeys(labels, Labels.of([])), dict.fromkeys(numbers, Numbers(np.zeros(0)))
+        return cls(place, np.arange(0), no_labels, no_numbers, np.zeros(0, bool))
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, rows: Ints) -> "Batch":
+        """Some of the rows, and nothing that was set aside."""
+        return Batch(
+            self.place,
+            self.rows[rows],
+            {index: column.take(rows) for index, column in self.labels.items()},
+            {index: column.take(rows) for index, column in self.numbers.items()},
+            self.labelled_total[rows],
+        )
+
+
+def joined(batches: Sequence[Batch]) -> Batch:
+    """Batches of one table, end to end."""
+
+    def numbers(parts: list[Numbers]) -> Numbers:
+        typed = [pa.nulls(len(part.values), TEXT) if part.typed is None else part.typed for part in parts]
+        mark = "," if any(part.mark == "," for part in parts) else "."
+        return Numbers(np.concatenate([part.values for part in parts]), pa.concat_arrays(typed), mark)
+
+    first = batches[0]
+    return Batch(
+        first.place,
+        np.concatenate([batch.rows for batch in batches]),
+        {index: Labels.joined([batch.labels[index] for batch in batches]) for index in first.labels},
+        {index: numbers([batch.numbers[index] for batch in batches]) for index in first.numbers},
+        np.concatenate([batch.labelled_total for batch in batches]),
+        [note for batch in batches for note in batch.notes],
+        [row for batch in batches for row in batch.ragged],
+        [issue for batch in batches for issue in batch.issues],
+    )
+
+
+@dataclass(frozen=True)
+class Measure:
+    """A value column and its exposure column. In a wide layout there is a pair for each period."""
+
+    value: int
+    exposure: int | None
+    period: str | None = None
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The part that each column plays in one analysis."""
+
+    keys: tuple[int, ...]
+    measures: tuple[Measure, ...]
+    period: int | None = None
+    strata: tuple[int, ...] = ()
+    base_rate: int | None = None
+    stub: int | None = None
+    """With no key columns, the first column with no other part. A blank there can mark a total row."""
+
+    @property
+    def dated(self) -> bool:
+        return self.period is not None or self.measures[0].period is not None
+
+    @property
+    def labels(self) -> set[int]:
+        return {index for index in (*self.keys, self.period, *self.strata, self.stub) if index is not None}
+
+    @property
+    def numbers(self) -> set[int]:
+        paired = (index for measure in self.measures for index in (measure.value, measure.exposure))
+        return {index for index in (*paired, self.base_rate) if index is not None}

@@ -1,0 +1,136 @@
+"""Turns a grid's blocks into parsed batches: one decimal mark, no blank rows, and notes set aside."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import reduce
+from typing import TypeVar
+
+import numpy as np
+
+from bayesbatch.core.arrays import Bools
+from bayesbatch.core.issues import Code, refusal
+from bayesbatch.core.labels import Labels, mentions_total, raw_bytes
+from bayesbatch.core.settings import Settings
+from bayesbatch.core.table import Batch
+from bayesbatch.core.wording import quoted
+from bayesbatch.readers.cells import Cells
+from bayesbatch.readers.grid import Block, Wanted
+from bayesbatch.readers.header import Header
+from bayesbatch.readers.numbers import depends_on_mark, evident_mark, has_marks, parse_numbers
+
+Item = TypeVar("Item")
+_SHORT = "The row {} has too few fields."
+
+
+def read_batches(header: Header, wanted: Wanted, settings: Settings) -> Iterator[Batch]:
+    """The table below a header."""
+    reader = _Reader(header, wanted, settings)
+    blocks = ((block, reader.labels(block)) for block in header.grid.blocks(header.line, wanted))
+    # A lone cell of text is a footnote only if no data follows it, which a later block may show.
+    pending: list[tuple[Batch, list[tuple[int, str]]]] = []
+    remarks: list[tuple[int, str]] = []
+    for block, labels in _one_ahead(blocks):
+        batch, tail, footnotes = reader.split(block, labels)
+        remarks += block.remarks
+        if len(batch):
+            yield from (held for held, _ in pending)
+            pending.clear()
+            inside = [(row, _SHORT.format(quoted(text))) for row, text in remarks if row < batch.rows[-1]]
+            batch, remarks = replace(batch, ragged=[*batch.ragged, *inside]), remarks[len(inside) :]
+        yield replace(batch, progress=block.progress)
+        if footnotes:
+            pending.append((tail, footnotes))
+    if notes := sorted([*remarks, *(note for _, footnotes in pending for note in footnotes)]):
+        yield replace(batch.take(np.arange(0)), notes=notes)
+
+
+def _one_ahead(items: Iterator[Item]) -> Iterator[Item]:
+    """Prepare the next item on another core while this one is being used."""
+    with ThreadPoolExecutor(1) as worker:
+        coming = worker.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = worker.submit(next, items, None)
+            yield item
+
+
+class _Reader:
+    def __init__(self, header: Header, wanted: Wanted, settings: Settings) -> None:
+        self._header, self._wanted, self._settings = header, wanted, settings
+        self._place = header.place
+        self._mark = settings.decimal if wanted.is_data else ""
+        self._width = max(index for index, name in enumerate(header.names) if name) + 1
+
+    def labels(self, block: Block) -> dict[int, Labels]:
+        return {index: block.column(index).labels() for index in self._wanted.labels}
+
+    def split(self, block: Block, labels: dict[int, Labels]) -> tuple[Batch, Batch, list[tuple[int, str]]]:
+        """A block's rows; and the lone cells of text that end it, both as rows and as footnotes."""
+        mark = self._decimal_mark(block)
+        numbers = {
+            index: parse_numbers(block.column(index), mark, logical=index in self._wanted.logical)
+            for index in self._wanted.numbers
+        }
+        batch = Batch(self._place, block.rows, labels, numbers, self._totals(block, labels))
+        figureless = np.ones(len(batch), bool)
+        for column in numbers.values():
+            figureless &= np.isnan(column.values)
+        if not figureless.any():
+            return replace(batch, ragged=block.ragged, issues=block.issues), batch.take(np.arange(0)), []
+
+        suspects = np.flatnonzero(figureless)
+        columns = [block.column(index).take(suspects) for index in range(self._width)]
+        filled = np.array([cells.filled() for cells in columns])
+        used = filled[self._wanted.columns].any(axis=0)
+        lone = used & (filled.sum(axis=0) == 1) & ~filled[sorted(self._wanted.standalone)].any(axis=0)
+        for cells in columns:
+            if lone.any():
+                lone &= np.isnan(parse_numbers(cells, mark).values)
+        is_data = ~figureless
+        is_data[suspects[used & ~lone]] = True
+        ending = lone & (suspects > (np.flatnonzero(is_data)[-1] if is_data.any() else -1))
+        is_data[suspects[lone & ~ending]] = True
+
+        def notes(mask: Bools) -> list[tuple[int, str]]:
+            texts = [cells.take(np.flatnonzero(mask)).labels().series() for cells in columns] if mask.any() else []
+            joined = (" ".join(filter(None, row)) for row in zip(*texts, strict=True))
+            return list(zip(block.rows[suspects[mask]].tolist(), joined, strict=True))
+
+        kept = batch.take(np.flatnonzero(is_data))
+        kept = replace(
+            kept, notes=notes(np.logical_or.reduce(filled) & ~used), ragged=block.ragged, issues=block.issues
+        )
+        return kept, batch.take(suspects[ending]), notes(ending)
+
+    def _totals(self, block: Block, labels: dict[int, Labels]) -> Bools:
+        unwanted = set(range(self._width)) - set(self._wanted.columns) if block.search_unwanted else set()
+        found = [column.labelled_total() for column in labels.values()]
+        for cells in map(block.column, unwanted):
+            if cells.text is not None and mentions_total(raw_bytes(cells.text)):
+                found.append(cells.labels().labelled_total())
+        return reduce(np.logical_or, found, np.zeros(len(block.rows), bool))
+
+    def _decimal_mark(self, block: Block) -> str:
+        """The table's mark, settled from as far ahead as it takes, the first time that it could matter."""
+        if not self._mark and any(map(has_marks, self._figures(block))):
+            self._mark = evident_mark(self._figures(block)) or self._look_ahead(block)
+        return self._mark or "."
+
+    def _figures(self, block: Block) -> list[Cells]:
+        return [block.column(index) for index in sorted(self._wanted.numbers)]
+
+    def _look_ahead(self, block: Block) -> str:
+        doubtful = [(index, depends_on_mark(block.column(index))) for index in sorted(self._wanted.numbers)]
+        first = next(((index, int(mask.argmax())) for index, mask in doubtful if mask.any()), None)
+        if first is None:
+            return ""
+        grid = self._header.grid
+        marks = (evident_mark(self._figures(each)) for each in grid.blocks(self._header.line, self._wanted))
+        if mark := next(filter(None, marks), grid.usual_mark or self._settings.decimal):
+            return mark
+        column, row = first
+        message = (
+            f"{quoted(block.column(column).labels()[row])} depends on the decimal mark, and the other cells do not "
+            f"settle it. To say which it is, {self._settings.remedy('decimal', 'point')} (or comma)."
+        )
+        raise refusal(Code.AMBIGUOUS_DECIMAL, self._place.cell(block.rows[row], column), message)

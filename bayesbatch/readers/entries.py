@@ -1,0 +1,91 @@
+"""Settings as they were typed, on a Settings sheet or in a TOML file, each with its place."""
+
+import tomllib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from bayesbatch.core.issues import Code, refusal, stop_on_errors
+from bayesbatch.core.settings import Settings
+from bayesbatch.core.wording import canonical, listed, quoted
+from bayesbatch.readers.files import opening
+from bayesbatch.readers.grid import Wanted
+from bayesbatch.readers.header import Need, find_header
+from bayesbatch.readers.tables import read_whole, sheet_grid
+from bayesbatch.readers.workbook import Workbook
+
+REMARKS = ("help", "note", "notes", "comment", "comments", "description", "source")
+"""Headers of columns that are there for people."""
+_SHARED = ("value", "all")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One setting as it was given. With no `analysis`, it is for all of them. A path is relative to `folder`."""
+
+    name: str
+    value: object
+    where: str
+    folder: Path
+    analysis: str = ""
+    name_where: str = ""
+
+
+def sheet_entries(book: Workbook, folder: Path, *, name_file: bool) -> list[Entry]:
+    """A workbook's Settings sheet, if it has one. A row with no value says nothing."""
+    if not (name := book.find("Settings")) or not (grid := sheet_grid(book, name, name_file=name_file)).head():
+        return []
+    need = Need(["setting"], "The sheet needs the headers setting and value")
+    header = find_header([grid], [need])
+    name_column = header.require(need)
+    columns = {at: title for at, title in enumerate(header.names) if at != name_column and title}
+    columns = {at: title for at, title in columns.items() if canonical(title) not in REMARKS}
+    titles = [canonical(title) for title in columns.values()]
+    if not titles or len(set(titles)) < len(titles) or ("value" in titles and len(titles) > 1):
+        message = (
+            f"The headers are {listed([quoted(title) for title in header.names if title])}. Beside setting and help, "
+            "there should be either value, or a column for each analysis and one named all for what they share."
+        )
+        raise refusal(Code.AMBIGUOUS_COLUMN, header.where, message)
+    every = {name_column, *columns}
+    batch = read_whole(header, Wanted(every, set(), standalone=every), Settings())
+    stop_on_errors(batch.issues)
+    return [
+        Entry(
+            batch.labels[name_column][at],
+            value,
+            header.place.cell(row, column),
+            folder,
+            "" if canonical(title) in _SHARED else title,
+            header.place.cell(row, name_column),
+        )
+        for column, title in columns.items()
+        for at, row in enumerate(batch.rows.tolist())
+        if (value := batch.labels[column][at])
+    ]
+
+
+def toml_entries(path: Path) -> list[Entry]:
+    """A TOML job: settings at the top, and a table `[analysis.NAME]` for each analysis."""
+    with opening(path):
+        content = path.read_bytes()
+    try:
+        document = tomllib.loads(content.decode("utf-8-sig"))
+    except (ValueError, RecursionError) as error:
+        message = f'This is not valid TOML in UTF-8: {error}. Write each setting like family = "poisson".'
+        raise refusal(Code.UNREADABLE_FILE, path.name, message) from None
+    return mapping_entries(document, path.parent, lambda name: f"{path.name}: {name}")
+
+
+def mapping_entries(settings: Mapping[str, object], folder: Path, place: Callable[[str], str]) -> list[Entry]:
+    """Settings by name, in which `analysis` maps each analysis's name to settings of its own."""
+    analyses = settings.get("analysis", {})
+    if not isinstance(analyses, Mapping) or not all(isinstance(table, Mapping) for table in analyses.values()):
+        message = "This must hold the settings of each analysis under its name, as [analysis.frequency] does in TOML."
+        raise refusal(Code.BAD_SETTING, place("analysis"), message)
+    shared = {name: value for name, value in settings.items() if name != "analysis"}
+    return [
+        Entry(name, value, place(f"{analysis}.{name}" if analysis else name), folder, analysis)
+        for analysis, table in [("", shared), *analyses.items()]
+        for name, value in table.items()
+    ]

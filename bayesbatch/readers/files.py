@@ -1,0 +1,74 @@
+"""Opens an input: tells what kind of file it is, and fingerprints it.
+
+This module imports nothing heavy, so that a workbook can be read while pandas is still loading.
+"""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from pathlib import Path
+
+from bayesbatch.core import limits
+from bayesbatch.core.issues import Code, FileError, InputError, Issue, refusal
+from bayesbatch.readers.workbook import OLE_START, ZIP_START, Workbook
+
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
+_PARQUET_START = b"PAR1"
+
+
+@contextmanager
+def opening(path: Path) -> Iterator[None]:
+    """Turn the system's refusal to read a file into a message."""
+    try:
+        yield
+    except FileNotFoundError:
+        raise FileError(
+            Issue(Code.CANNOT_OPEN, str(path), "There is no such file. Check its name and folder.")
+        ) from None
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", None) or error
+        message = f"The file cannot be opened ({reason}). Check that it is a file, and that you may read it."
+        raise FileError(Issue(Code.CANNOT_OPEN, str(path), message)) from None
+
+
+class InputFile:
+    """A file that a job reads. Its first bytes say what it is, and its name must not say otherwise."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.workbook: Workbook | None = None
+        self.encoding = ""
+        """A text file's encoding, once it has been read."""
+        with opening(path), path.open("rb") as file:
+            self.location = path.resolve()
+            start = file.read(512)
+            self.is_parquet = start.startswith(_PARQUET_START)
+            is_workbook = start.startswith((ZIP_START + b"\x03\x04", OLE_START))
+            self._content = start + file.read(limits.UNZIPPED_BYTES) if is_workbook else None
+        suffix = path.suffix.lower()
+        if not start.strip(b"\xef\xbb\xbf\xff\xfe\x00 \t\r\n") and len(start) < 512:
+            raise refusal(Code.UNREADABLE_FILE, path.name, "The file is empty. Export it again.")
+        if self._content:
+            self.workbook = Workbook(path.name, self._content)
+        elif not self.is_parquet and suffix in (*WORKBOOK_SUFFIXES, ".parquet"):
+            message = (
+                f"This is not really a {suffix} file. If it is CSV text, give it a name that ends in .csv. "
+                "Otherwise open it in a spreadsheet and save it again."
+            )
+            raise refusal(Code.UNREADABLE_FILE, path.name, message)
+
+    def load_likely_sheet(self) -> None:
+        """Load the sheet that is most likely the data. If it cannot be, that is said when it is asked for."""
+        if (book := self.workbook) and (name := book.find("Data") or (len(book.visible) == 1 and book.visible[0])):
+            with suppress(InputError):
+                book.load(name)
+
+    @cached_property
+    def sha256(self) -> str:
+        return hashlib.sha256(self._content).hexdigest() if self._content else file_sha256(self.location)
+
+
+def file_sha256(path: Path) -> str:
+    with opening(path), path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,67 @@
+"""What every format offers: a grid of cells, whose top can be looked at and whose rows come in blocks."""
+
+from collections.abc import Callable, Iterator, Sequence, Set
+from dataclasses import dataclass
+from typing import Protocol
+
+from bayesbatch.core.arrays import Ints
+from bayesbatch.core.issues import Issue
+from bayesbatch.core.places import Place
+from bayesbatch.readers.cells import Cells
+
+
+@dataclass(frozen=True)
+class Line:
+    """A row near the top of a grid, as text. `end` is its last row number, which only a CSV makes differ."""
+
+    row: int
+    cells: Sequence[str]
+    end: int
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """The columns to read, by position, and how."""
+
+    labels: Set[int]
+    numbers: Set[int]
+    logical: Set[int] = frozenset()
+    """Numbers that may be written TRUE and FALSE."""
+    standalone: Set[int] = frozenset()
+    """Columns in which a lone cell of text is data, not a footnote."""
+    is_data: bool = True
+    """The `decimal` setting rules the data. In a side table, it only settles what the cells leave open."""
+
+    @property
+    def columns(self) -> list[int]:
+        return sorted({*self.labels, *self.numbers})
+
+
+@dataclass(frozen=True)
+class Block:
+    """Some rows below the header. A column that was not wanted is fetched only if it is asked for."""
+
+    rows: Ints
+    column: Callable[[int], Cells]
+    search_unwanted: bool = True
+    """False when the other columns are known to hold no total label."""
+    ragged: Sequence[tuple[int, str]] = ()
+    remarks: Sequence[tuple[int, str]] = ()
+    """Rows with too few fields that read as prose: footnotes if no data follows them, and otherwise ragged."""
+    issues: Sequence[Issue] = ()
+    progress: float = 1.0
+
+
+class Grid(Protocol):
+    """A sheet, a data frame, or a text file split at one separator."""
+
+    @property
+    def place(self) -> Place: ...
+
+    @property
+    def usual_mark(self) -> str | None:
+        """The decimal mark to assume when no cell shows it."""
+
+    def head(self) -> Sequence[Line]: ...
+
+    def blocks(self, header: Line, wanted: Wanted) -> Iterator[Block]: ...

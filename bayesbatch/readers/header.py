@@ -1,0 +1,103 @@
+"""The one header finder: picks the grid, and the row in it, that names the columns which a table needs."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, pairwise
+
+from bayesbatch.core.issues import Code, InputError, Issue, refusal
+from bayesbatch.core.places import Place
+from bayesbatch.core.wording import canonical, listed, quoted, suggestion
+from bayesbatch.readers.grid import Grid, Line
+
+
+@dataclass(frozen=True)
+class Need:
+    """A column that goes by any of some names, in which `*` matches anything."""
+
+    names: Sequence[str]
+    remedy: str = "Add it, or correct its header"
+
+    def matches(self, headers: Sequence[str]) -> dict[int, str]:
+        """The position of each column that could be this one, and what its `*` stood for."""
+        pattern = "|".join(re.escape(canonical(name)).replace(r"\*", "(.+)", 1) for name in self.names)
+        found = {index: re.fullmatch(pattern, canonical(header)) for index, header in enumerate(headers) if header}
+        return {index: "".join(filter(None, match.groups())) for index, match in found.items() if match}
+
+
+@dataclass(frozen=True)
+class Header:
+    """A grid and its header row."""
+
+    grid: Grid
+    line: Line
+
+    @property
+    def names(self) -> Sequence[str]:
+        return self.line.cells
+
+    @property
+    def place(self) -> Place:
+        return replace(self.grid.place, headers=self.names)
+
+    @property
+    def where(self) -> str:
+        return self.place.row(self.line.row) if self.line.row else str(self.place)
+
+    def one(self, need: Need, taken: Sequence[int | None] = ()) -> int | None:
+        """The column that meets a need, if any does, leaving aside those that are taken."""
+        found = [index for index in need.matches(self.names) if index not in taken]
+        if len(found) > 1:
+            names = listed([f"{quoted(self.names[index])} (column {index + 1})" for index in found])
+            same = len({canonical(self.names[index]) for index in found}) == 1
+            remedy = "Rename or delete all but one" if same else need.remedy
+            message = f"More than one column could be {need.names[0]}: {names}. {remedy}."
+            raise refusal(Code.AMBIGUOUS_COLUMN, self.where, message)
+        return found[0] if found else None
+
+    def require(self, need: Need, taken: Sequence[int | None] = ()) -> int:
+        """The column that meets a need."""
+        if (index := self.one(need, taken)) is None:
+            raise InputError(self.lacks(need))
+        return index
+
+    def lacks(self, need: Need) -> Issue:
+        found = [name for name in self.names if name]
+        near = next(filter(None, (suggestion(name, found) for name in need.names)), "")
+        message = (
+            f"No column is named {listed(need.names, 'or')}. The headers are "
+            f"{listed([quoted(name) for name in found], most=20)}.{near} {need.remedy}."
+        )
+        return Issue(Code.MISSING_COLUMN, self.where, message)
+
+
+def find_header(grids: Sequence[Grid], needs: Sequence[Need], choose_sheet: str = "") -> Header:
+    """The first row that meets every need. `choose_sheet` is the remedy for when two sheets have one."""
+    best = [found for grid in grids if (found := _best_line(grid, needs))]
+    if not best:
+        raise refusal(Code.NO_DATA, str(grids[0].place), "There is nothing here: the table is empty.")
+    complete = [header for met, header in best if met == len(needs)]
+    if len(sheets := {header.place.name: None for header in complete}) > 1:
+        message = f"The table could be on {listed(list(sheets), 'or')}. To choose, {choose_sheet}."
+        raise refusal(Code.AMBIGUOUS_SHEET, complete[0].where, message)
+    _, header = max(best, key=lambda found: (found[0], sum(map(bool, found[1].names))))
+    if not complete:
+        raise InputError(*(header.lacks(need) for need in needs if not need.matches(header.names)))
+    return header
+
+
+def _best_line(grid: Grid, needs: Sequence[Need]) -> tuple[int, Header] | None:
+    """The row that meets most needs. Failing a whole header, a blank cell takes the heading above it."""
+    lines = [line for line in grid.head() if any(line.cells)]
+    stacked = (
+        replace(line, cells=[name or (above.cells[at:] or [""])[0] for at, name in enumerate(line.cells)])
+        for above, line in pairwise(lines)
+        if above.end + 1 == line.row and not all(line.cells)
+    )
+
+    def met(line: Line) -> int:
+        return sum(bool(need.matches(line.cells)) for need in needs)
+
+    whole = next((line for line in chain(lines, stacked) if met(line) == len(needs)), None)
+    best = whole or max(lines, key=lambda line: (met(line), sum(map(bool, line.cells))), default=None)
+    return best and (met(best), Header(grid, best))

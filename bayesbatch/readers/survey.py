@@ -1,0 +1,138 @@
+"""What the workbook library does not tell: a sheet's extent before it is loaded, its hidden rows and its formulas.
+
+This module imports nothing heavy, so that a workbook can be read while pandas is still loading.
+"""
+
+import posixpath
+import re
+import struct
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from xml.etree import ElementTree
+from zipfile import ZipFile
+
+from bayesbatch.core.places import column_index, column_letters
+
+Merge = tuple[tuple[int, int], tuple[int, int]]
+
+_CHUNK_BYTES = 2**22
+_HIDDEN_ROW = re.compile(rb'<(?:\w+:)?row(?=[^>]* hidden="(?:1|true)")[^>]*? r="(\d+)"')
+_FORMULA = rb' r="([A-Z]+)(\d+)"%b[^>/]*>\s*<(?:\w+:)?f\b(?:[^>]*/>|[^>]*>[^<]*</(?:\w+:)?f>)\s*(?:%b)'
+_NO_VALUE = rb"</|<(?:\w+:)?v\s*/>|<(?:\w+:)?v>%b</"
+_WITHOUT_VALUE = re.compile(_FORMULA % (rb'(?![^>]* t="str")', _NO_VALUE % b""))
+_WITHOUT_REAL_VALUE = re.compile(_FORMULA % (b"", _NO_VALUE % b"0?"))
+_BINARY_EXTENT = b"\x94\x01\x10"
+_TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+
+
+@dataclass
+class Survey:
+    """Facts about one sheet. Rows are numbered from 1 and columns from 0."""
+
+    last_row: int = 0
+    last_column: int = -1
+    hidden_rows: list[int] = field(default_factory=list)
+    uncalculated: dict[int, list[int]] = field(default_factory=dict)
+    """By column, the rows whose formula has no stored value."""
+    has_merges: bool = False
+    merges: list[Merge] = field(default_factory=list)
+    """Merged ranges, counted from 0, where the library cannot supply them."""
+
+
+def pieces(archive: ZipFile, part: str) -> Iterator[bytes]:
+    """A part of an archive, in pieces that end where rows do. Reading it through checks its size and checksum."""
+    rest = b""
+    with archive.open(part) as stream:
+        while data := stream.read(_CHUNK_BYTES):
+            cut = data.rfind(b"row>") + 4 if b"row>" in data[-(2**20) :] else len(data)
+            yield b"".join((rest, memoryview(data)[:cut]))
+            rest = data[cut:]
+    yield rest
+
+
+def survey_sheet(archive: ZipFile, position: int) -> Survey:
+    """Survey a sheet of an .xlsx, .xlsm or .xlsb workbook."""
+    parts = archive.namelist()
+    if "xl/workbook.bin" in parts:
+        return _survey_binary(archive, f"xl/worksheets/sheet{position + 1}.bin")
+    book = next(part for part in parts if part.lower().endswith("workbook.xml"))
+    folder, file = posixpath.split(book)
+    root = ElementTree.fromstring(archive.read(book))
+    sheet = root.findall("{*}sheets/{*}sheet")[position]
+    link = next(value for key, value in sheet.items() if key.endswith("}id"))
+    links = ElementTree.fromstring(archive.read(posixpath.join(folder, "_rels", f"{file}.rels")))
+    target = next(each.attrib["Target"] for each in links if each.get("Id") == link)
+    part = posixpath.normpath(posixpath.join(folder, target)).lstrip("/")
+    # Libraries that cannot calculate set this, and store no value or a false zero for each formula.
+    never_calculated = any(each.get("fullCalcOnLoad") in ("1", "true") for each in root.findall("{*}calcPr"))
+    return _survey_xml(pieces(archive, part), _WITHOUT_REAL_VALUE if never_calculated else _WITHOUT_VALUE)
+
+
+def _survey_xml(chunks: Iterator[bytes], uncalculated: re.Pattern[bytes]) -> Survey:
+    survey = Survey()
+    for chunk in chunks:
+        at = 0
+        while wider := _cell_beyond(survey.last_column).search(chunk, at):
+            survey.last_column, at = column_index(wider[1].decode()), wider.end()
+        last_value = max(chunk.rfind(b"v>"), chunk.rfind(b"is>", -(2**20)))
+        if last := re.match(rb' r="[A-Z]*(\d+)', chunk[(at := chunk.rfind(b' r="', 0, max(last_value, 0))) : at + 20]):
+            survey.last_row = max(survey.last_row, int(last[1]))
+        # A letter that plain cells never use is the quickest proof that there is nothing to look for.
+        if b"h" in chunk and b" hidden=" in chunk:
+            survey.hidden_rows += map(int, _HIDDEN_ROW.findall(chunk))
+        if b"f" in chunk and (b"</f>" in chunk or b"<f " in chunk or b":f" in chunk):
+            for letters, row in uncalculated.findall(chunk):
+                survey.uncalculated.setdefault(column_index(letters.decode()), []).append(int(row))
+        survey.has_merges |= b"g" in chunk and b"mergeCell " in chunk
+    return survey
+
+
+def _cell_beyond(column: int) -> re.Pattern[bytes]:
+    """Matches a cell that has content, in any later column."""
+    letters = column_letters(column) if column >= 0 else ""
+    later = [f"[A-Z]{{{len(letters) + 1},3}}"] if len(letters) < 3 else []
+    later += [
+        f"{letters[:at]}[{chr(ord(letter) + 1)}-Z][A-Z]{{{len(letters) - at - 1}}}"
+        for at, letter in enumerate(letters)
+        if letter != "Z"
+    ]
+    return re.compile(rf' r="({"|".join(later) or "(?!)"})\d+"[^>/]*>(?!</)'.encode())
+
+
+def _survey_binary(archive: ZipFile, part: str) -> Survey:
+    """An .xlsb sheet declares its extent in one of its first records."""
+    if part not in archive.namelist():
+        return Survey(has_merges=True)
+    top, *_ = (chunk[:1024] for chunk in pieces(archive, part))
+    if (at := top.find(_BINARY_EXTENT)) < 0:
+        return Survey(has_merges=True)
+    _, last_row, _, last_column = struct.unpack_from("<4I", top, at + len(_BINARY_EXTENT))
+    return Survey(last_row + 1, last_column, has_merges=True)
+
+
+def survey_open_document(archive: ZipFile) -> dict[str, Survey]:
+    """Survey every sheet of an .ods workbook, since the library loads them all as it opens one."""
+    surveys: dict[str, Survey] = {}
+    survey, row = Survey(), 0
+    with archive.open("content.xml") as stream:
+        for event, element in ElementTree.iterparse(stream, ("start", "end")):
+            if event == "start" and element.tag == f"{_TABLE}table":
+                survey, row = surveys.setdefault(element.get(f"{_TABLE}name", ""), Survey()), 0
+            elif event == "end" and element.tag == f"{_TABLE}table-row":
+                row = _survey_open_document_row(survey, element, row)
+                element.clear()
+    return surveys
+
+
+def _survey_open_document_row(survey: Survey, element: ElementTree.Element, row: int) -> int:
+    end = row + int(element.get(f"{_TABLE}number-rows-repeated", 1))
+    column = 0
+    for cell in element:
+        if (height := int(cell.get(f"{_TABLE}number-rows-spanned", 1))) > 1:
+            survey.merges.append(((row, column), (row + height - 1, column)))
+        column += int(cell.get(f"{_TABLE}number-columns-repeated", 1))
+        if len(cell):
+            survey.last_row, survey.last_column = end, max(survey.last_column, column - 1)
+    if survey.last_row == end and element.get(f"{_TABLE}visibility", "visible") != "visible":
+        survey.hidden_rows += range(row + 1, min(end, 2**20) + 1)
+    return end

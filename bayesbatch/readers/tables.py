@@ -1,0 +1,76 @@
+"""Finds a table in a file or a frame, and reads a small one whole."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from bayesbatch.core.faults import FIELD_COUNT_REMEDY, Faults, not_a_number
+from bayesbatch.core.issues import Code, Issue, refusal
+from bayesbatch.core.places import Place
+from bayesbatch.core.settings import Settings
+from bayesbatch.core.table import Batch, joined
+from bayesbatch.core.wording import listed, quoted, suggestion
+from bayesbatch.readers.batches import read_batches
+from bayesbatch.readers.delimited import TextFile, detect_encoding
+from bayesbatch.readers.files import InputFile, opening
+from bayesbatch.readers.frames import FrameGrid, ParquetGrid
+from bayesbatch.readers.grid import Grid, Wanted
+from bayesbatch.readers.header import Header
+from bayesbatch.readers.sheets import SheetGrid
+from bayesbatch.readers.workbook import Workbook
+
+Source = InputFile | pd.DataFrame
+_NOT_DATA = ("Settings", "Priors")
+
+
+def sheet_grid(book: Workbook, name: str, *, name_file: bool = False) -> SheetGrid:
+    """A sheet. With `name_file`, messages name its workbook too."""
+    return SheetGrid(book.load(name), Place(name, True, book.name if name_file else ""))
+
+
+def candidate_grids(
+    source: Source, settings: Settings, usual_sheet: str, *, sheet: str = "", name_file: bool = False
+) -> list[Grid]:
+    """Where a table might be: on the sheet that was named, else the usual one, else any that is visible."""
+    if isinstance(source, pd.DataFrame):
+        return [FrameGrid(source)]
+    if source.is_parquet:
+        return [ParquetGrid(source.path)]
+    if not (book := source.workbook):
+        with opening(source.path):
+            source.encoding = settings.encoding or detect_encoding(source.path)
+        return [*TextFile(source.path, source.encoding, settings).grids()]
+    found = book.find(sheet or usual_sheet)
+    if sheet and not found:
+        message = (
+            f"{book.name} has no sheet {quoted(sheet)}.{suggestion(sheet, book.names)} It has {listed(book.names)}."
+        )
+        raise settings.refusal("sheet", message, Code.NO_SUCH_SHEET)
+    if found and (sheet or found in book.visible):
+        names = [found]
+    else:
+        reserved = {book.find(name) for name in _NOT_DATA}
+        names = [name for name in book.names if name == found or (name in book.visible and name not in reserved)]
+    if not names:
+        raise refusal(Code.NO_SUCH_SHEET, book.name, f"No sheet holds the table. Add one named {usual_sheet}.")
+    return [sheet_grid(book, name, name_file=name_file) for name in names]
+
+
+def read_whole(header: Header, wanted: Wanted, settings: Settings) -> Batch:
+    """A table in one batch."""
+    nothing = Batch.empty(header.place, wanted.labels, wanted.numbers)
+    return joined([nothing, *read_batches(header, wanted, settings)])
+
+
+def cell_issues(batch: Batch) -> list[Issue]:
+    """The faults of a table in which any cell may be blank."""
+    faults = Faults()
+    rows = np.array([row for row, _ in batch.ragged])
+    faults.add(Code.FIELD_COUNT, batch.place, rows, None, lambda at: f"{batch.ragged[at][1]} {FIELD_COUNT_REMEDY}.")
+    for index, column in batch.numbers.items():
+        unreadable = np.isnan(column.values) & ~column.blank()
+        faults.add_where(
+            Code.NOT_A_NUMBER, batch, unreadable, index, partial(not_a_number, batch, index), "Correct it."
+        )
+    return [*batch.issues, *faults.issues()]

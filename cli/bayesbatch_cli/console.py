@@ -1,0 +1,102 @@
+"""Everything that is printed: issues and progress on stderr, the summary or JSON on stdout."""
+
+import json
+import re
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import NoReturn
+
+import click
+
+from bayesbatch_cli.outcome import Outcome, attempt, worst
+
+STDOUT = "-"
+_CONTROL_CODES = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_MOST_ISSUES = 50
+_PATIENCE_SECONDS = 1.0
+_STEPS = 1000
+
+
+def say(text: str, *, error: bool = False) -> None:
+    """Print text that may hold users' keys, with no control codes and nothing that the terminal cannot show."""
+    encoding = (sys.stderr if error else sys.stdout).encoding or "utf-8"
+    click.echo(_CONTROL_CODES.sub("?", text).encode(encoding, "replace").decode(encoding), err=error)
+
+
+@dataclass(frozen=True)
+class Console:
+    strict: bool = False
+    as_json: bool = False
+    quiet: bool = False
+    stdout_is_taken: bool = False
+
+    def finish(self, outcomes: Iterable[Outcome], names: Sequence[str] = ("",)) -> NoReturn:
+        """Report each job as it ends, and exit with the worst code."""
+        done = []
+        for name, outcome in zip(names, outcomes, strict=True):
+            self._report(outcome, f"{name}: " if len(names) > 1 else "")
+            done.append(outcome)
+        code = worst([outcome.exit_code(strict=self.strict) for outcome in done])
+        if self.as_json:
+            records = [self._record(outcome, name) for name, outcome in zip(names, done, strict=True)]
+            document = records[0] if len(done) == 1 else _combined(records, code)
+            click.echo(json.dumps(document, indent=2), err=self.stdout_is_taken)
+        elif len(done) > 1 and not self.quiet:
+            failed = [name for name, outcome in zip(names, done, strict=True) if outcome.code]
+            say(
+                f"{len(done) - len(failed)} of {len(done)} jobs done." + f" Failed: {', '.join(failed)}." * bool(failed)
+            )
+        sys.exit(code)
+
+    def _report(self, outcome: Outcome, prefix: str) -> None:
+        for issue in outcome.issues[:_MOST_ISSUES]:
+            own = "" if issue.where.startswith(prefix[:-2].rpartition("/")[2]) else prefix
+            line = f"{'warning: ' * (issue.severity == 'warning')}{own}{issue}"
+            say(" ".join(line.splitlines()), error=True)
+        if (more := len(outcome.issues) - _MOST_ISSUES) > 0:
+            say(f"... and {more:,} more issues. --json lists them all.", error=True)
+        if outcome.crash:
+            say(prefix + outcome.crash, error=True)
+        if outcome.summary and not (self.quiet or self.as_json):
+            say(outcome.summary, error=self.stdout_is_taken)
+
+    def _record(self, outcome: Outcome, name: str) -> dict[str, object]:
+        issues = [issue.record() for issue in outcome.issues]
+        if outcome.crash:
+            issues.append({"severity": "error", "code": "bug", "where": "", "message": outcome.crash})
+        code = outcome.exit_code(strict=self.strict)
+        return {"status": outcome.status, "exit_code": code, "input": name, **outcome.details, "issues": issues}
+
+    @contextmanager
+    def progress(self) -> Iterator[Callable[[str, float], None]]:
+        """A bar that appears only on a terminal, and only once the work has proved to be long."""
+        started = time.monotonic()
+        with ExitStack() as stack:
+            bar = click.progressbar(length=_STEPS, file=sys.stderr, show_eta=False)
+
+            def update(stage: str, share: float) -> None:
+                if self.quiet or not sys.stderr.isatty() or time.monotonic() - started < _PATIENCE_SECONDS:
+                    return
+                bar.label = f"{stage:8}"
+                if not bar.entered:
+                    stack.enter_context(bar)
+                bar.update(round(share * _STEPS) - bar.pos)
+
+            yield update
+            if bar.entered:
+                update("Done", 1.0)
+
+
+def _combined(records: list[dict[str, object]], code: int) -> dict[str, object]:
+    statuses = {record["status"] for record in records}
+    issues = [{"input": record["input"], **issue} for record in records for issue in record["issues"]]  # type: ignore[attr-defined]
+    status = next(each for each in ("failed", "warnings", "ok") if each in statuses)
+    return {"status": status, "exit_code": code, "issues": issues, "jobs": records}
+
+
+def print_answer(answer: Callable[[], str], name: str = "", *, as_json: bool = False) -> NoReturn:
+    """Finish a command whose whole result is some text."""
+    Console(as_json=as_json).finish([attempt(lambda: Outcome(summary=answer()))], [name])

@@ -1,0 +1,76 @@
+"""The options that commands share, and help that shows them in groups."""
+
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+import bayesbatch
+from bayesbatch_cli.console import STDOUT, Console
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+PATH = click.Path(path_type=Path, readable=False)
+
+
+class JobCommand(click.Command):
+    """A command that takes every setting as a flag."""
+
+    def __init__(self, *arguments: Any, **keywords: Any) -> None:
+        super().__init__(*arguments, **keywords)
+        self.params.append(click.Option(["--config"], type=PATH, metavar="JOB.toml", help="A TOML file of settings."))
+        for setting in bayesbatch.SETTINGS.values():
+            default = f"  [{setting.default}]" if setting.default else ""
+            self.params.append(
+                click.Option(
+                    [f"--{setting.name.replace('_', '-')}"],
+                    metavar="|".join(setting.choices) or "TEXT",
+                    help=setting.help + default,
+                )
+            )
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.token_normalize_func = lambda token: token.lower().replace("_", "-")
+        return super().parse_args(ctx, args)
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {}
+        for parameter in self.get_params(ctx):
+            setting = bayesbatch.SETTINGS.get(parameter.name or "")
+            if record := parameter.get_help_record(ctx):
+                sections.setdefault(setting.topic if setting else "Options", []).append(record)
+        for title, records in sections.items():
+            with formatter.section(title):
+                formatter.write_dl(records)
+
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object in place of the summary.")
+
+
+def inputs_argument(command: Function) -> Function:
+    """INPUT... and --combine."""
+    command = click.option("--combine", is_flag=True, help="Read several inputs as one table.")(command)
+    return click.argument("inputs", nargs=-1, required=True, type=PATH, metavar="INPUT...")(command)
+
+
+def output_options(command: Function) -> Function:
+    """--output and --report."""
+    command = click.option("--report", type=PATH, metavar="FILE.html", help="Also write a report, as one page.")(
+        command
+    )
+    kinds = "An .xlsx, .csv, .parquet or .json file; a folder; or - for CSV on stdout."
+    return click.option("--output", "-o", metavar="OUT", help=kinds)(command)
+
+
+def reporting(command: Callable[..., None]) -> Callable[..., None]:
+    """--strict, --json and --quiet, which reach the command as its `console`."""
+
+    @click.option("--strict", is_flag=True, help="Exit with 4 if there are warnings.")
+    @json_option
+    @click.option("--quiet", "-q", is_flag=True, help="Print nothing but issues.")
+    @wraps(command)
+    def with_console(strict: bool, as_json: bool, quiet: bool, **others: object) -> None:
+        command(console=Console(strict, as_json, quiet, stdout_is_taken=others.get("output") == STDOUT), **others)
+
+    return with_console

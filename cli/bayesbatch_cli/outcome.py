@@ -1,0 +1,54 @@
+"""How a piece of work ended. This is the one map from errors to exit codes."""
+
+import traceback
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import bayesbatch
+
+DONE, OUR_BUG, WRONG_USAGE, INVALID, WARNINGS, CANNOT_OPEN, INTERRUPTED = 0, 1, 2, 3, 4, 5, 130
+_WORST_LAST = (DONE, WARNINGS, INVALID, WRONG_USAGE, CANNOT_OPEN, OUR_BUG)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """All that the terminal needs, small enough to pass between processes."""
+
+    code: int = DONE
+    issues: Sequence[bayesbatch.Issue] = ()
+    summary: str = ""
+    details: dict[str, object] = field(default_factory=dict)
+    crash: str = ""
+
+    @property
+    def status(self) -> str:
+        return "failed" if self.code else "warnings" if self.issues else "ok"
+
+    def exit_code(self, *, strict: bool) -> int:
+        return self.code or (WARNINGS if strict and self.issues else DONE)
+
+
+def attempt(work: Callable[[], Outcome]) -> Outcome:
+    try:
+        return work()
+    except bayesbatch.InputError as error:
+        codes = {bayesbatch.UsageError: WRONG_USAGE, bayesbatch.FileError: CANNOT_OPEN}
+        return Outcome(codes.get(type(error), INVALID), [issue for issue in error.problems if not issue.repeat])
+    except BrokenPipeError:
+        raise
+    except MemoryError:
+        return Outcome(OUR_BUG, crash="The job ran out of memory. Split it, or set period to none if periods are many.")
+    except Exception as error:
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        return Outcome(
+            OUR_BUG,
+            crash=(
+                f"This is a bug in bayesbatch {bayesbatch.__version__}, not in your data. Please report it: "
+                f"{type(error).__name__}: {error} (in {frame.name}, {frame.filename}:{frame.lineno})"
+            ),
+        )
+
+
+def worst(codes: Sequence[int]) -> int:
+    """A failure is worse than a warning, whatever their numbers."""
+    return max(codes, key=_WORST_LAST.index)
