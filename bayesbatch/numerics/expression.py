@@ -33,7 +33,8 @@ _PLAIN: dict[str, Callable[..., Floats]] = {
     "abs": np.abs,
     "lgamma": special.gammaln,
     "cosh": np.cosh,
-    # The rest arise only in derivatives.
+    # The rest cannot be typed: they arise in rewriting and in derivatives.
+    "expm1": np.expm1,
     "sinh": np.sinh,
     "sign": np.sign,
     "digamma": special.digamma,
@@ -50,6 +51,13 @@ class Expression:
     number: float = 0.0
 
     def __add__(self, other: "Expression") -> "Expression":
+        # exp(x) − 1 and 1 − exp(x) are common in log-partitions, and lose every digit as x nears 0.
+        for first, second in ((self, other), (other, self)):
+            negated = second.operands[0] if second.operation == "negative" else _ZERO
+            if first.operation == "exp" and negated.number == 1:
+                return first.operands[0].inside("expm1")
+            if first.number == 1 and negated.operation == "exp":
+                return -negated.operands[0].inside("expm1")
         return other if self is _ZERO else self if other is _ZERO else Expression("+", (self, other))
 
     def __neg__(self) -> "Expression":
@@ -73,9 +81,12 @@ class Expression:
             return set().union(*(each.variables() for each in self.operands))
         return {self.operation} - {"number"}
 
-    @quietly
+    def at(self, **variables: Point | ArrayLike) -> Point:
+        """The result, of which the value, the sign and the logarithm can each be asked."""
+        return _Evaluation(variables, rescue=True).of(self)
+
     def value(self, **variables: Point | ArrayLike) -> Floats:
-        return _Evaluation(variables, rescue=True).of(self).value
+        return self.at(**variables).value
 
     @quietly
     def plain_value(self, **variables: Point | ArrayLike) -> Floats:
@@ -85,7 +96,7 @@ class Expression:
     @quietly
     def log(self, **variables: Point | ArrayLike) -> Floats:
         """The logarithm of the value, and NaN where that is negative."""
-        result = _Evaluation(variables, rescue=True).of(self)
+        result = self.at(**variables)
         return np.where((result.sign >= 0) | (result.log == -np.inf), result.log, np.nan)
 
     def derivative(self, variable: str) -> "Expression":
@@ -116,6 +127,7 @@ def _chain_rule(part: Expression, slopes: list[Expression]) -> Expression:
         "^": lambda: y * Expression("^", (x, y + -_ONE)) * dx + part * x.inside("log") * dy,
         "negative": lambda: -dx,
         "exp": lambda: part * dx,
+        "expm1": lambda: x.inside("exp") * dx,
         "log": lambda: dx / x,
         "log1p": lambda: dx / (_ONE + x),
         "sqrt": lambda: dx / (part + part),
@@ -169,6 +181,7 @@ class _Result(Point):
         return result
 
     @cached_property
+    @quietly
     def value(self) -> Floats:
         plain, x = self._plain, self._operands[0]
         if not self._rescue:
@@ -181,14 +194,17 @@ class _Result(Point):
         return np.where(sound | np.isnan(log), plain, sign * np.exp(log))
 
     @cached_property
+    @quietly
     def sign(self) -> Floats:
         return floats(np.sign(self.value)) if self._logarithmic is None else self._logarithmic[0]
 
     @cached_property
+    @quietly
     def log(self) -> Floats:
         return floats(np.log(np.abs(self.value))) if self._logarithmic is None else self._logarithmic[1]
 
     @cached_property
+    @quietly
     def _logarithmic(self) -> tuple[Floats, Floats] | None:
         """The sign and the logarithm of the size, for an operation that can give them without the value."""
         x, y, one = self._operands[0], self._operands[-1], floats(1.0)
@@ -199,6 +215,7 @@ class _Result(Point):
             "^": lambda: (np.where(x.sign < 0, (-1.0) ** y.value, 1.0), _times(y.value, x.log)),
             "negative": lambda: (-x.sign, x.log),
             "exp": lambda: (one, x.value),
+            "expm1": lambda: (x.sign, _log_expm1(x)),
             "sqrt": lambda: (np.sqrt(x.sign), np.where(x.sign < 0, np.nan, x.log / 2)),
             "abs": lambda: (one, x.log),
             "cosh": lambda: (one, np.logaddexp(x.value, -x.value) - np.log(2)),
@@ -215,6 +232,11 @@ class _Result(Point):
         gap = np.where(gap < _ROUNDING * np.maximum(np.abs(larger), 1), 0.0, gap)
         rescued = larger + np.log1p(x.sign * y.sign * np.exp(-gap))
         return np.where(sound, sign, np.where(x.log > y.log, x.sign, y.sign)), np.where(sound, log, rescued)
+
+
+def _log_expm1(x: Point) -> Floats:
+    """log |exp(x) − 1|."""
+    return np.where(x.log < -700, x.log, np.maximum(x.value, 0) + np.log(-np.expm1(-np.abs(x.value))))
 
 
 def _times(power: Floats, log: Floats) -> Floats:

@@ -7,7 +7,7 @@ import ast
 import re
 import unicodedata
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,7 +22,13 @@ LONGEST_FORMULA = 1000
 DEEPEST_FORMULA = 40
 """Levels of operations inside one another."""
 
-_OPERATORS = {ast.Add: "+", ast.Sub: "+", ast.Mult: "*", ast.Div: "/", ast.Pow: "^"}
+_OPERATORS: dict[type[ast.operator], Callable[[Expression, Expression], Expression]] = {
+    ast.Add: Expression.__add__,
+    ast.Sub: lambda left, right: left + -right,
+    ast.Mult: Expression.__mul__,
+    ast.Div: Expression.__truediv__,
+    ast.Pow: lambda left, right: Expression("^", (left, right)),
+}
 _SYMBOLS = str.maketrans({"−": "-", "–": "-", "×": "*", "^": "**", "θ": "theta", "π": "pi", "∞": "inf"})
 _WORDS = r"(?<![\w.])[a-z]\w*(?:[ -]+[a-z]\w*)+"
 _PERCENTAGE = re.compile(r"(?<![\w.])((?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?) ?%(?! ?[\w(.])")
@@ -186,8 +192,7 @@ def _formula(tree: ast.expr, variables: Sequence[str], where: str) -> Formula:
             case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign, operand=operand):
                 return -convert(operand) if isinstance(sign, ast.USub) else convert(operand)
             case ast.BinOp(left=left, op=operator, right=right) if type(operator) in _OPERATORS:
-                second = -convert(right) if isinstance(operator, ast.Sub) else convert(right)
-                return Expression(_OPERATORS[type(operator)], (convert(left), second))
+                return _OPERATORS[type(operator)](convert(left), convert(right))
             case ast.Call(func=ast.Name(id=name), args=[operand], keywords=[]) if name in FUNCTIONS:
                 return convert(operand).inside(name)
         raise refusal(Code.BAD_FORMULA, where, _not_allowed(node, variables))

@@ -19,7 +19,7 @@ TO_SERIES = (legendre.legvander(NODES, ORDER - 1) * WEIGHTS[:, None] * (np.arang
 _SUM_AND_LAST_TERMS = np.vstack([WEIGHTS, TO_SERIES[-2:]])
 _PANELS_AT_ONCE = 768
 _MOST_HALVINGS = 70
-_MOST_PANELS = 3000
+_MOST_PANELS = 2000
 """For one segment. One that needs more is left unresolved, and its error estimate says so."""
 
 
@@ -69,7 +69,7 @@ def resolve(
     count = len(log_unit)
     kept: list[tuple[Panels, Floats, Floats]] = []
     settled_size, settled_error, used = np.zeros((2, count)), np.zeros((2, count)), np.zeros(count)
-    before = np.full(len(panels.owner), np.inf)
+    before, stalls = np.full(len(panels.owner), np.inf), np.zeros(len(panels.owner))
 
     def by_segment(values: Floats, owner: Ints) -> Floats:
         return np.array([np.bincount(owner, each, count) for each in values])
@@ -79,18 +79,21 @@ def resolve(
         size = np.abs(integrals[[0, 3]])
         total = np.maximum(settled_size + by_segment(size, panels.owner), least_mass)[:, panels.owner]
         rough = (error > 1e-8 * size + 2e-10 * total).any(axis=0)
-        # Rounding noise does not shrink when a panel is halved, as the error of a smooth function does.
         roughness = np.fmax(*(error / size))
+        if halvings:
+            # Halving leaves rounding noise as it was in both halves. A kink or a cliff stays in only one.
+            both = (rough & (roughness > before / 3)).reshape(2, -1).all(axis=0)
+            stalls = np.where(np.tile(both, 2), stalls + 1, 0)
         used += np.bincount(panels.owner, minlength=count)
-        rough &= ((roughness > 1e-4) | (roughness < before / 1.5)) & (used[panels.owner] < _MOST_PANELS)
-        rough &= (panels.right - panels.left > 4096 * np.spacing(np.abs(panels.left))) & (halvings < _MOST_HALVINGS)
+        rough &= (stalls < np.where(roughness < 1e-6, 2, 4)) & (used[panels.owner] < _MOST_PANELS)
+        rough &= (panels.right - panels.left > 4096 * integrand.scale.grain(panels.left)) & (halvings < _MOST_HALVINGS)
         smooth = panels.take(~rough)
         kept.append((smooth, integrals[:3, ~rough], density[~rough]))
         settled_size += by_segment(size[:, ~rough], smooth.owner)
         settled_error += by_segment(error[:, ~rough], smooth.owner)
         if not rough.any():
             break
-        panels, before = panels.take(rough).halves(), np.tile(roughness[rough], 2)
+        panels, before, stalls = panels.take(rough).halves(), np.tile(roughness[rough], 2), np.tile(stalls[rough], 2)
     parts, sums, densities = zip(*kept, strict=True)
     panels = Panels(*(np.concatenate([getattr(part, name) for part in parts]) for name in ("owner", "left", "right")))
     relative = np.where(settled_error == 0, 0.0, settled_error / np.maximum(settled_size, least_mass))
@@ -110,17 +113,17 @@ def _evaluate(
         height = integrand.height(point, owner) - log_unit[owner]
         # The square root of the density, so that a far tail's weight and its huge quantity meet before either is lost.
         log_root = 0.5 * height
-        if undefined := np.isnan(height.max()):
-            log_root = np.where(np.isnan(height), -np.inf, log_root)
+        if undefined := not height.max() < np.inf:
+            log_root = np.where(height < np.inf, log_root, -np.inf)
         root = np.exp(log_root)
         values = root * root
         density[part] = values.T
         integrals[0, part], error[0, part] = _integral(values, half)
         if undefined:
-            error[0, part] += np.where(np.isnan(height).any(axis=0), integrals[0, part], 0.0)
+            error[0, part] += np.where((height < np.inf).all(axis=0), 0.0, integrals[0, part])
         if moments:
-            deviation = _deviation(moments.quantity.forward(point), moments.centre[owner], root, log_root)
-            first, second = _integral(root * deviation, half), _integral(deviation * deviation, half)
+            weighted = _weighted(moments.quantity.forward(point), moments.centre[owner], root, log_root)
+            first, second = (_integral(each, half) for each in weighted)
             integrals[1, part], integrals[2, part] = first[0], second[0]
             integrals[3, part], error[1, part] = np.choose(moments.order[owner], [0.0, first, second])
     return integrals, error, density
@@ -132,9 +135,16 @@ def _integral(values: Floats, half: Floats) -> Floats:
     return floats([total, np.abs(last).sum(axis=0)]) * half
 
 
-def _deviation(quantity: Point, centre: Floats, root: Floats, log_root: Floats) -> Floats:
+def _weighted(quantity: Point, centre: Floats, root: Floats, log_root: Floats) -> tuple[Floats, Floats]:
+    """The density times the quantity's distance from the centre, and times its square."""
+
+    def by_logarithms(log_weight: Floats) -> Floats:
+        found = quantity.sign * np.exp(log_weight + quantity.log) - np.exp(log_weight) * centre
+        return np.where(log_weight > -np.inf, found, 0.0)
+
     deviation = root * (quantity.value - centre)
     if np.isfinite(deviation.sum()):
-        return deviation
-    rescued = np.where(log_root > -np.inf, quantity.sign * np.exp(log_root + quantity.log) - root * centre, 0.0)
-    return np.where(np.isfinite(deviation), deviation, rescued)
+        return root * deviation, deviation * deviation
+    sound = np.isfinite(deviation)
+    first = np.where(sound, root * deviation, by_logarithms(2 * log_root))
+    return first, np.where(sound, deviation, by_logarithms(log_root)) ** 2

@@ -39,8 +39,8 @@ class LogPartition(Transform):
         """What stops it from being a log-partition, as the end of a sentence. Nothing, if it can be one."""
         if not self.lower < self.upper:
             return "needs lower to be below upper."
-        if not self.formula.expression.variables():
-            return "must be a formula in theta."
+        if not self._slope.variables():
+            return "must be a formula in theta, and not a straight line."
         theta = survey(self.lower, self.upper, nearest=1e-4, farthest=1e6)
         values = self.formula.expression.value(theta=theta)
         if not (defined := values > -np.inf).all():
@@ -55,19 +55,26 @@ class LogPartition(Transform):
         return ""
 
     def forward(self, parameter: Point) -> Point:
-        return Point(np.broadcast_to(self._slope.value(theta=parameter), parameter.coordinate.shape))
+        return self._slope.at(theta=parameter)
 
     @quietly
     def inverse(self, quantity: Point) -> Point:
         scale = scale_for(self.lower, self.upper)
         low, high = scale.locate(Point([self.lower, self.upper]))
-        least, most = max(low, -700 if scale is not Point else -1e100), min(high, 700 if scale is not Point else 1e100)
-        found = first_reaching(
-            lambda at, _: self.forward(scale(at)).value, quantity.value, 0.1, 1, least=least, most=most
-        ).reshape(quantity.value.shape)
-        # A slope reaches its limit only by rounding, so a mean at that limit belongs to the end itself.
-        bottom, top = self.forward(scale([least, most])).value
-        return scale(np.where(quantity.value <= bottom, low, np.where(quantity.value >= top, high, found)))
+        reach = 1e12 if scale is Point else 700
+        least, most = max(low, -reach), min(high, reach)
+
+        def slope(at: Floats) -> Floats:
+            return self.forward(scale(np.clip(at, least, most))).value
+
+        found = first_reaching(lambda at, _: slope(at), quantity.value, 0.1, 1, least=least, most=most)
+        found = np.minimum(found.reshape(quantity.value.shape), most)
+        # A slope reaches its limit only by rounding, so a mean that it never passes belongs to the end itself.
+        stride = 1 + np.abs(found)
+        found = np.where(
+            slope(found - stride) >= quantity.value, low, np.where(slope(found + stride) <= quantity.value, high, found)
+        )
+        return scale(found)
 
     def log_slope(self, parameter: Point) -> Floats:
         found = self._curvature.log(theta=parameter)

@@ -67,7 +67,7 @@ def find_peaks(integrand: Integrand, landmarks: Sequence[Landmark], wanted: Bool
     peaks = Peaks(start, np.full(start.shape, -np.inf), width, np.ones(start.shape, bool))
     owner = np.nonzero(usable)[1]
     # The density at a finite end may be infinite, so the climb stays just inside it.
-    margin = np.minimum(np.abs(np.spacing([low, high])) * 4, (high - low) / 4)
+    margin = np.minimum(16 * integrand.scale.grain(floats([low, high])), (high - low) / 4)
     inside = (low + margin[0])[owner], (high - margin[1])[owner]
     found = _climb(integrand, owner, np.clip(start[usable], *inside), 2 * width[usable], *inside)
     for column, values in zip(peaks, found, strict=True):
@@ -102,7 +102,7 @@ def _climb(integrand: Integrand, owner: Ints, x: Floats, step: Floats, low: Floa
         x = np.where(rising, outer, np.where(between > top, vertex, x))
         top = np.maximum(np.maximum(left, right), np.maximum(top, between))
         fall = np.where(top > -np.inf, top - np.minimum(left, right), 0.0)
-        steep = ~rising & (fall > 8) & (step > 8 * np.spacing(np.abs(x)))
+        steep = ~rising & (fall > 8) & (step > 8 * integrand.scale.grain(x))
         flat = ~rising & (fall < 0.2) & ~narrowed & (step < high - low)
         going = rising | steep | flat
         curved = (bend < 0) & (sides[0] > low) & (sides[1] < high)
@@ -140,6 +140,6 @@ def highest_point(function: LogDensity, lower: ArrayLike, upper: ArrayLike, land
     offset = np.minimum(first_reaching(descent, 0, 8 + 0 * place, 0.1, least=least, most=most, tolerance=1e-10), most)
     refined = np.clip(place + (np.nan_to_num(offset, nan=8) - 8) * width, low, high)
     for side, end in zip(SIDES, ends, strict=True):
-        never_falls = function(scale(np.clip(place + side * 64 * width, low, high)), best[1]) >= top
+        never_falls = function(scale(np.clip(place + side * 64 * width, low, high)), best[1]) >= top - 1e-12
         refined = np.where(never_falls & (np.isinf(end) | (np.abs(end - refined) < 1e-6 * width)), end, refined)
     return finite_or_blank(scale(refined).value)

@@ -30,6 +30,11 @@ class Point:
         """The coordinate of the same values on this scale. Those beyond its range go to the nearer end."""
         return point.value
 
+    @classmethod
+    def grain(cls, coordinate: Floats) -> Floats:
+        """The least step in the coordinate that changes the value."""
+        return floats(np.spacing(np.maximum(np.abs(coordinate), 1e-280 if cls is Point else 1)))
+
     def take(self, rows: Rows) -> Self:
         return type(self)(pick(self.coordinate, rows))
 

@@ -9,7 +9,7 @@ from scipy import special
 
 from bayesbatch.core.arrays import Floats
 from bayesbatch.numerics.distributions import Beta, Parameterised
-from bayesbatch.numerics.points import LogitPoint, Point
+from bayesbatch.numerics.points import LogitPoint
 from bayesbatch.numerics.search import Rising, first_reaching
 from bayesbatch.numerics.special import beta_tail, floats, log_gamma_difference, quietly, together
 from bayesbatch.numerics.transforms import OddsAgainst

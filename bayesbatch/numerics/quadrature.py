@@ -21,6 +21,7 @@ _NEGLIGIBLE = 23.0
 _TO_INTEGRAL = legendre.legint(TO_SERIES, lbnd=-1)
 _STOPS = np.concatenate([[-1], NODES, [1]])
 _TO_RUNNING_SUM = legendre.legvander(_STOPS, len(NODES)) @ _TO_INTEGRAL
+_OCTAVES = np.array([[4.0], [2.0], [1.0]])
 _CUTS = np.array([-np.inf, -40, -10, -3.5, 0, 3.5, 10, 40, np.inf])[:, None]
 
 
@@ -60,7 +61,7 @@ class Integral:
         # Counting from the nearer end keeps a far quantile's digits.
         target = running[first] + probability if probability < 0.5 else running[stop] - (1 - probability)
         panel = np.clip(np.searchsorted(running, target) - 1, first, stop - 1)
-        share = _solve(self.density[panel].T, target - running[panel])
+        share = _solve(self.density[panel], target - running[panel])
         left, right = self.panels.left[panel], self.panels.right[panel]
         result[rows] = left + (right - left) * (share + 1) / 2
         return self.integrand.scale(result)
@@ -73,7 +74,9 @@ class Integral:
         left, right, masses = self.panels.left[index], self.panels.right[index], self.masses[index]
         share = 2 * (place[position] - left) / (right - left) - 1
         below, inside = np.where(share >= 1, masses, 0.0), np.abs(share) < 1
-        below[inside] = legendre.legval(share[inside], _TO_INTEGRAL @ self.density[index[inside]].T, tensor=False)
+        below[inside] = legendre.legval(
+            share[inside], _applied(_TO_INTEGRAL, self.density[index[inside]]), tensor=False
+        )
         found = np.clip(np.bincount(position, masses - below if upper else below, len(rows)), 0, 1)
         return np.where(np.isfinite(self.log_mass[rows]) & ~np.isnan(place), found, np.nan)
 
@@ -87,7 +90,7 @@ class Integral:
         index, position = (each[self.masses[index] > 1e-12] for each in (index, position))
         left, right = self.panels.left[index], self.panels.right[index]
         centre, width = (np.broadcast_to(each, rows.shape)[position] for each in self.integrand.place(step))
-        cuts = np.where(right - left > 8 * width, centre + _CUTS * width, np.nan)
+        cuts = np.where((right - left > 8 * width) | (_CUTS == 0), centre + _CUTS * width, np.nan)
         edges = np.where(np.isnan(cuts), np.where(_CUTS < 0, left, right), np.clip(cuts, left, right))
         real = edges[1:] > edges[:-1]
         panels = Panels(np.broadcast_to(position, real.shape)[real], edges[:-1][real], edges[1:][real])
@@ -100,13 +103,24 @@ class Integral:
         return np.where(np.isfinite(self.log_mass[rows]), total, np.nan)
 
 
+def _applied(matrix: Floats, density: Floats) -> Floats:
+    """A matrix times each panel's values. In pieces this small, BLAS does not wake threads that then spin idle."""
+    return np.hstack([matrix @ part.T for part in np.array_split(density, len(density) // 512 + 1)])
+
+
+def _in_order(owner: Ints, place: Floats) -> Ints:
+    """The order by segment and then place. It is several times quicker than `lexsort`."""
+    by_place = np.argsort(place)
+    return by_place[np.argsort(owner[by_place].astype(np.min_scalar_type(owner.max(initial=0))), kind="stable")]
+
+
 def _solve(density: Floats, mass: Floats) -> Floats:
     """Where on −1 to 1 each panel's polynomial has gathered a mass: between two nodes, then by Newton's method."""
-    running, columns = _TO_RUNNING_SUM @ density, np.arange(len(mass))
+    running, columns = _applied(_TO_RUNNING_SUM, density), np.arange(len(mass))
     stop = np.clip((running < mass).sum(axis=0), 1, len(_STOPS) - 1)
     low, high, below, above = _STOPS[stop - 1], _STOPS[stop], running[stop - 1, columns], running[stop, columns]
     x = low + (high - low) * np.clip(np.nan_to_num((mass - below) / (above - below)), 0, 1)
-    series, integral = TO_SERIES @ density, _TO_INTEGRAL @ density
+    series, integral = _applied(TO_SERIES, density), _applied(_TO_INTEGRAL, density)
     for _ in range(12):
         powers = legendre.legvander(x, len(NODES)).T
         move = (np.einsum("ij,ij->j", powers, integral) - mass) / np.einsum("ij,ij->j", powers[:-1], series)
@@ -125,7 +139,7 @@ def integrate(
     `finite` says which integrals are known to converge, where an exact test has settled that.
     """
     count = len(integrand.low)
-    order, far_mass = _far_tails(integrand, quantity)
+    order, far_mass = _test_ends(integrand, quantity)
     diverges = (order < 0 if finite is None else ~finite) & (integrand.low < integrand.high)
     order = np.maximum(order, 0)
     peaks = find_peaks(integrand, landmarks, ~diverges & (integrand.low < integrand.high))
@@ -135,7 +149,8 @@ def integrate(
     centre = quantity.forward(integrand.scale(peaks.place[main])).value
     beside = quantity.forward(integrand.scale(np.clip(peaks.place[main] + SIDES * peaks.width[main], low, high))).value
     moments = Moments(quantity, np.where(np.isfinite(centre), centre, 0.0), order)
-    panels, cut_short = _march(integrand, peaks, log_unit, moments, np.abs(beside - centre).max(axis=0), far_mass)
+    spread = np.abs(beside - centre).max(axis=0)
+    panels, cut_short = _march(integrand, peaks, log_unit, moments, spread, far_mass)
     found = resolve(integrand, panels, log_unit, moments)
 
     mass, first, second = (np.bincount(found.panels.owner, each, count) for each in found.integrals)
@@ -147,12 +162,15 @@ def integrate(
     inexact = (log_unit > -np.inf) & (~(error <= GREATEST_ERROR) | cut_short | ~peaks.settled.all(axis=0) | failed)
     log_mass[failed] = np.nan
 
-    ordered = np.lexsort((found.panels.left, found.panels.owner))
+    ordered = _in_order(found.panels.owner, found.panels.left)
     ordered = ordered[np.isfinite(log_mass)[found.panels.owner[ordered]]]
     panels = found.panels.take(ordered)
     scaled = found.density[ordered] * ((panels.right - panels.left) / 2 / mass[panels.owner])[:, None]
     mean = finite_or_blank(np.where(order >= 1, moments.centre + shift, np.nan))
     sd = finite_or_blank(np.where(order == 2, np.sqrt(np.maximum(square - shift**2, 0)), np.nan))
+    # The mean of a symmetric density comes out as rounding, where it should be 0.
+    either_sign = (quantity.forward(integrand.scale([low, high])).sign * np.ones((2, count))).prod(axis=0) < 0
+    mean[either_sign & (np.abs(mean) < 1e-13 * np.fmax(sd, spread))] = 0.0
     masses = found.integrals[0, ordered] / mass[panels.owner]
     return Integral(integrand, log_mass, mean, sd, inexact, panels, masses, scaled)
 
@@ -160,29 +178,31 @@ def integrate(
 @quietly
 def converges(integrand: Integrand) -> Bools:
     """Whether each integral is finite, without working it out."""
-    return _far_tails(integrand, IDENTITY)[0] >= 0
+    return _test_ends(integrand, IDENTITY)[0] >= 0
 
 
-def _far_tails(integrand: Integrand, quantity: Transform) -> tuple[Ints, Floats]:
+def _test_ends(integrand: Integrand, quantity: Transform) -> tuple[Ints, Floats]:
     """The highest moment that converges (−1 if not even the mass does), and each side's log mass at the scale's end.
 
-    An integral diverges when each doubling of the coordinate holds no less than the one before. That is tested at
-    the very end of the scale, since a tail can look negligible for a long way and still diverge.
+    An integral diverges when each octave on the way to an end holds no less than the one before. An infinite end
+    is tested as far out as the scale goes, since a tail can look negligible for a long way and still diverge.
     """
-    count = len(integrand.low)
-    order, far_mass = np.full(count, 2), np.full((2, count), -np.inf)
-    for side, end in enumerate((integrand.low, integrand.high)):
-        if not len(rows := np.flatnonzero(np.isinf(end) & (integrand.low < integrand.high))):
-            continue
-        distance = np.array([[0.5], [1.0]]) * integrand.scale.reach
-        point = integrand.scale(np.sign(end[rows]) * distance)
-        mass, size = integrand.height(point, rows) + np.log(distance), quantity.forward(point).log
+    order, far_mass = np.full(len(integrand.low), 2), np.full((2, len(integrand.low)), -np.inf)
+    rows = np.flatnonzero(integrand.low < integrand.high)
+    low, high = integrand.low[rows], integrand.high[rows]
+    for side, (end, outward) in enumerate(((low, -1), (high, 1))):
+        far = np.isinf(end)
+        near = np.minimum(2.0**24 * integrand.scale.grain(end), (high - low) / 16)
+        distance = np.where(far, integrand.scale.reach / _OCTAVES, near * _OCTAVES)
+        point = integrand.scale(np.where(far, outward * distance, end - outward * distance))
+        mass = integrand.height(point, rows) + np.log(distance)
+        size = np.maximum(quantity.forward(point).log, 0)
         for power in (2, 1, 0):
-            nearer, farther = mass + power * np.maximum(size, 0) if power else mass
-            order[rows] = np.where(
-                (farther > -np.inf) & (farther >= nearer - 1e-6), np.minimum(order[rows], power - 1), order[rows]
-            )
-        far_mass[side, rows] = mass[1] + np.maximum(order[rows], 0) * np.nan_to_num(np.maximum(size[1], 0))
+            first, second, last = mass + power * size if power else mass
+            # At a finite end, a power law is told from a steep pile by growing evenly from octave to octave.
+            grows = (last > -np.inf) & (last >= second - 1e-5) & (far | (np.abs(first + last - 2 * second) < 1e-3))
+            order[rows[grows]] = np.minimum(order[rows[grows]], power - 1)
+        far_mass[side, rows] = np.where(far, mass[-1] + np.maximum(order[rows], 0) * np.nan_to_num(size[-1]), -np.inf)
     return order, far_mass
 
 
@@ -212,7 +232,7 @@ def _march(
         going = ~at_end & ((weighted > -_NEGLIGIBLE) | far_matters[side, owner])
         owner, origin, side, distance = owner[going], origin[going], side[going], 2 * distance[going]
     edge, owner = np.concatenate(edges), np.concatenate(owners)
-    ordered = np.lexsort((edge, owner))
+    ordered = _in_order(owner, edge)
     edge, owner = edge[ordered], owner[ordered]
     between = Panels(owner[1:], floats(edge[:-1]), floats(edge[1:]))
     return between.take((owner[1:] == owner[:-1]) & (edge[1:] > edge[:-1])), cut_short
