@@ -82,9 +82,9 @@ def hospitals() -> pd.DataFrame:
 
 def workbooks() -> dict[str, Plan]:
     """Each sample workbook is a template, filled in."""
-    cells = motor(3, 30_000, region=REGIONS, vehicle=VEHICLES, driver_age=AGES).drop(columns="amount")
+    cells = motor(3, 16_000, region=REGIONS, vehicle=VEHICLES, driver_age=AGES).drop(columns="amount")
     portfolio = plan_template("poisson", data=cells).setting(
-        "value", convention="total", segment="region, vehicle, driver_age", prior="fit", prior_by="driver_age"
+        "value", convention="total", segment="region, vehicle, driver_age", prior="fit"
     )
     premium = (
         plan_template("pure_premium", data=motor(8, 24_000, region=REGIONS, vehicle=VEHICLES))

@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from bayesbatch.core.arrays import Floats
 from bayesbatch.core.wording import figure as in_figures
@@ -28,7 +28,11 @@ _STYLE = {
     "svg.hashsalt": "bayesbatch",
     "font.sans-serif": ["Arial", "Helvetica", "Liberation Sans", "DejaVu Sans"],
     "font.size": 9,
-    "axes.titlesize": 9.5,
+    "axes.titlesize": 9,
+    "axes.titleweight": "bold",
+    "axes.titlecolor": palette.INK,
+    "figure.constrained_layout.hspace": 0.07,
+    "figure.constrained_layout.wspace": 0.05,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": palette.GREY,
@@ -64,14 +68,14 @@ def drawing() -> Iterator[None]:
         logger.setLevel(level)
 
 
-def panels(count: int, height: float, across: int = 2, **sharing: Any) -> tuple["Figure", list["Axes"]]:
+def panels(count: int, height: float, across: int = 2) -> tuple["Figure", list["Axes"]]:
     """A figure as wide as the page, with `height` inches for each row of panels."""
     from matplotlib.figure import Figure
 
     across = min(across, count)
     down = math.ceil(count / across)
     figure = Figure(figsize=(_WIDTH, height * down + 0.7), layout="constrained")
-    grid = list(figure.subplots(down, across, squeeze=False, **sharing).flat)
+    grid = list(figure.subplots(down, across, squeeze=False).flat)
     for spare in grid[count:]:
         spare.remove()
     return figure, grid[:count]

@@ -34,7 +34,7 @@ def funnel(analysis: Analysis, curves: Curves) -> Picture | None:
         return None
     groups = _sharing_a_prior(analysis, sample.segments)
     if shared := len(groups) <= _MOST_PANELS and 3 * len(groups) <= len(sample) + 2:
-        figure, grid = panels(len(groups), 3.5 if len(groups) == 1 else 2.4, sharey=True)
+        figure, grid = panels(len(groups), 3.5 if len(groups) == 1 else 2.4)
     else:
         sample = by_exposure(analysis, _MOST_OWN_LIMITS, "sum_exposure")
         groups = [sample.segments]
@@ -84,7 +84,7 @@ def densities(analysis: Analysis, curves: Curves, notable: Sequence[Highlight]) 
         if points[0] <= observed[segment] <= points[-1]:
             axes.plot(observed[segment], 0, "D", color=palette.ORANGE, clip_on=False, zorder=3, label="Observed")
         _as_density(axes, _peak(posterior, prior))
-        axes.set_title(labels(keys_of(analysis), np.array([segment]), 38)[0])
+        axes.set_title(labels(keys_of(analysis), np.array([segment]), 34)[0])
     figure.supxlabel(axis_title(analysis), fontsize=9, color=palette.INK)
     return picture(figure, "Before and after the data", "The prior and posterior densities of segments that stand out.")
 
@@ -111,7 +111,11 @@ def prior_against_data(analysis: Analysis, curves: Curves) -> Picture | None:
         )
         axes.stairs(bars, edges, fill=True, color=palette.ORANGE, alpha=0.3, label="Observed")
         axes.stairs(steps, edges, color=palette.BLUE, linewidth=1.2, label="Estimates")
-        axes.plot(points, prior, "--", color="black", linewidth=1.2, label="Prior")
+        if (prior > 0).any():
+            axes.plot(points, prior, "--", color="black", linewidth=1.2, label="Prior")
+        else:
+            # With no spread, all of the prior is at its mean.
+            axes.axvline(floats(analysis.table, "prior_estimate")[segments[0]], color="black", linestyle="--")
         _as_density(axes, _peak(np.maximum(bars, steps), prior))
         axes.set_title(_group_name(analysis, segments) if len(segments) < len(everything) else "")
     figure.supxlabel(axis_title(analysis), fontsize=9, color=palette.INK)
@@ -135,7 +139,8 @@ def _sharing_a_prior(analysis: Analysis, segments: Ints) -> list[Ints]:
     groups = table.groupby(marks, dropna=False, sort=False, observed=True).ngroup().to_numpy()
     sizes = np.bincount(groups)
     # One more than can be drawn is enough to show that there are too many.
-    return [segments[groups == group] for group in np.argsort(-sizes, kind="stable")[: _MOST_PANELS + 1]]
+    largest = [segments[groups == group] for group in np.argsort(-sizes, kind="stable")[: _MOST_PANELS + 1]]
+    return sorted(largest, key=lambda group: (-len(group), group.min()))
 
 
 def _group_name(analysis: Analysis, segments: Ints) -> str:

@@ -10,8 +10,7 @@ import pandas as pd
 from bayesbatch.core.issues import Issue
 from bayesbatch.core.result import Analysis, Findings
 from bayesbatch.core.wording import counted, figure, listed
-from bayesbatch.writers.highlights import Highlight, clear_of_prior, labels, movers
-from bayesbatch.writers.highlights import highlights as highlights
+from bayesbatch.writers.highlights import Highlight, clear_of_prior, highlights, labels, movers
 from bayesbatch.writers.number_styles import NumberStyle, floats, number_styles
 from bayesbatch.writers.text import printable
 
@@ -161,7 +160,7 @@ def _rows(reconciliation: pd.DataFrame, name: str = "") -> Iterator[Fact]:
         return
     totals = [f"{column} {figure(used[column], 6)}" for column in ("exposure", "actual") if pd.notna(used[column])]
     reasons = [f"{int(row['rows']):,} ({item})" for item, row in items.items() if row["rows"]]
-    text = f"Used {int(used['rows']):,} of the {counted(int(read['rows']), 'row')} read"
+    text = f"Read {counted(int(read['rows']), 'row')} and used {int(used['rows']):,}"
     text += f", with {listed(totals)}." if totals else "."
     text += f" Left out: {listed(reasons)}." if reasons else " None was left out."
     yield "Data", f"{name}: {text}" if name else text

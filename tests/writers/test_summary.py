@@ -3,8 +3,9 @@ import pandas as pd
 import pytest
 
 from bayesbatch.core.issues import Code, warning
+from bayesbatch.writers.highlights import highlights
 from bayesbatch.writers.number_styles import number_styles
-from bayesbatch.writers.summary import highlights, summarise
+from bayesbatch.writers.summary import summarise
 from tests.writers.findings import analysis_of, findings_of, numbered
 
 

@@ -141,7 +141,14 @@ def test_the_summary_is_one_page_that_leaves_out_repeats(target):
     ]
     book = written(findings_of(analysis_of(table, comparison=comparison), problems=problems), target)
     words = words_of(book["Summary"])
-    for part in ("1 warning.", "Data!A9: First.", "Poisson counts", "gamma(shape=8", "15 of the 17", "2 (total rows)"):
+    for part in (
+        "1 warning.",
+        "Data!A9: First.",
+        "Poisson counts",
+        "gamma(shape=8",
+        "17 rows and used 15",
+        "2 (total rows)",
+    ):
         assert part in words
     assert "Again." not in words
     assert "Again." in words_of(book["Issues"])

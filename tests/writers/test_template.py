@@ -1,0 +1,170 @@
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from python_calamine import CalamineWorkbook
+
+import bayesbatch
+from bayesbatch.core.issues import InputError, UsageError
+from bayesbatch.core.settings import SETTINGS
+from bayesbatch.core.wording import canonical
+from bayesbatch.families import FAMILIES
+from bayesbatch.writers.template import KINDS, write_template
+from tests.writers.findings import AWKWARD_KEYS
+from tests.writers.workbooks import content_of
+
+TEMPLATES = Path(__file__).parents[2] / "templates"
+SOFFICE = shutil.which("soffice")
+ROWS = [["007", 2023, 8, 100], ["007", 2024, 12, 300], ["B", 2024, 5, 50]]
+
+
+@pytest.fixture
+def target(tmp_path):
+    return tmp_path / "job.xlsx"
+
+
+def settings_of(path, column="value"):
+    header, *rows = openpyxl.load_workbook(path)["Settings"].values
+    return {row[0]: row[header.index(column)] for row in rows if row[header.index(column)] is not None}
+
+
+def fill_in(path, rows=(), priors=(), **settings):
+    book = openpyxl.load_workbook(path)
+    for name, cell, *_ in book["Settings"].iter_rows():
+        cell.value = settings.get(name.value, cell.value)
+    for sheet, additions in (("Data", rows), ("Priors", priors)):
+        for row in additions:
+            book[sheet].append(row)
+    book.save(path)
+
+
+def test_the_folder_has_a_template_of_every_kind():
+    assert {path.stem for path in TEMPLATES.glob("*.xlsx")} == {*FAMILIES, "pure_premium"}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_stored_template_is_fresh_and_blank(kind, tmp_path):
+    write_template(kind, fresh := tmp_path / f"{kind}.xlsx")
+    assert content_of(fresh) == content_of(TEMPLATES / fresh.name), "run: python templates/refresh.py"
+    book = openpyxl.load_workbook(fresh)
+    assert book.sheetnames == ["Start", "Settings", "Data", "Priors"]
+    assert (book["Data"].max_row, book["Priors"].max_row) == (1, 1)
+    with pytest.raises(InputError):
+        bayesbatch.run(fresh)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_example_runs_with_no_warnings(kind, target):
+    write_template(kind, target, example=True)
+    result = bayesbatch.run(target)
+    assert result.issues.empty
+    assert result.results["segment"].nunique() == 8
+    assert result.results["estimate"].notna().all()
+    assert "simulated" in str(list(openpyxl.load_workbook(target)["Start"].values))
+
+
+def test_every_setting_is_offered_once_with_help_and_the_main_ones_first(target):
+    write_template("poisson", target)
+    sheet = openpyxl.load_workbook(target)["Settings"]
+    rows = [(name, advice) for name, _, advice in list(sheet.values)[1:] if canonical(name) in SETTINGS]
+    assert sorted(name for name, advice in rows if advice) == sorted(name for name, _ in rows) == sorted(SETTINGS)
+    assert [name for name, _ in rows[:4]] == ["family", "convention", "prior", "segment"]
+    assert {str(rule.sqref): rule.formula1 for rule in sheet.data_validations.dataValidation}[
+        "B4"
+    ] == '"total,per_unit"'
+    assert sheet["A4"].fill != sheet["B4"].fill
+
+
+def test_data_has_the_familys_columns_with_text_keys_and_checked_numbers(target):
+    write_template("binomial", target)
+    book = openpyxl.load_workbook(target)
+    assert next(book["Data"].values) == ("segment", "period", "successes", "trials")
+    assert next(book["Priors"].values)[:3] == ("segment", "alpha", "beta")
+    assert book["Data"].column_dimensions["A"].number_format == "@"
+    assert [str(rule.sqref) for rule in book["Data"].data_validations.dataValidation] == ["C2:C1048576", "D2:D1048576"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings", "place"), [("poisson", {}, "convention"), ("gamma", {"convention": "total"}, "Settings!B3")]
+)
+def test_an_open_choice_stops_the_run(target, kind, settings, place):
+    write_template(kind, target)
+    fill_in(target, ROWS, prior="conjugate(mean=0.06, weight=100)", **settings)
+    with pytest.raises(InputError, match=place):
+        bayesbatch.run(target)
+
+
+@pytest.mark.parametrize(
+    "resave", [False, pytest.param(True, marks=pytest.mark.skipif(not SOFFICE, reason="no LibreOffice"))]
+)
+def test_a_filled_in_template_gives_the_answer_worked_by_hand(target, resave):
+    write_template("poisson", target)
+    fill_in(target, ROWS, priors=[["007", 6, 100], [None, None, None, 0.1, 50]], convention="total")
+    if resave:
+        profile, folder = f"-env:UserInstallation={(target.parent / 'profile').as_uri()}", target.parent / "saved"
+        command = [SOFFICE, profile, "--headless", "--convert-to", "xlsx", "--outdir", folder, target]
+        subprocess.run(command, capture_output=True, check=True, timeout=120)
+        target = folder / target.name
+    result = bayesbatch.run(target)
+    assert result.issues.empty
+    assert list(result.results["segment"]) == ["007", "B"]
+    assert list(result.results["estimate"]) == pytest.approx([26 / 500, 10 / 100])
+
+
+def test_a_call_is_kept_and_a_name_may_be_spelt_freely(target):
+    write_template("Negative-Binomial(size=2.5)", target)
+    assert settings_of(target)["family"] == "negative_binomial(size=2.5)"
+
+
+@pytest.mark.parametrize(
+    ("kind", "options", "error", "words"),
+    [
+        ("poison", {}, InputError, "Did you mean poisson.*pure_premium"),
+        ("gamma(shape=-1)", {}, InputError, "shape"),
+        ("pareto(minimum=1e9)", {"example": True}, UsageError, "suit only"),
+        ("poisson", {"example": True, "data": pd.DataFrame()}, UsageError, "either"),
+        ("poisson", {"data": pd.DataFrame({"claims": np.zeros(2**20)})}, InputError, "larger than a sheet"),
+    ],
+)
+def test_a_request_that_cannot_be_met_writes_nothing(target, kind, options, error, words):
+    with pytest.raises(error, match=words):
+        write_template(kind, target, **options)
+    assert not list(target.parent.iterdir())
+
+
+def test_a_users_table_arrives_unchanged(target):
+    mixed = pd.Series([0.1 + 0.2, "n/a", np.nan] * 5, dtype=object)
+    data = pd.DataFrame({"=Key": AWKWARD_KEYS, "Claims": mixed, "<r>x</r>": np.random.default_rng(0).random(15)})
+    write_template("poisson", target, data=data)
+    with CalamineWorkbook.from_path(target) as book:
+        rows = book.get_sheet_by_name("Data", load_merged_cells=False).to_python()
+    assert rows == [list(data.columns), *data.fillna("").to_numpy().tolist()]
+    cells = [cell for sheet in openpyxl.load_workbook(target) for row in sheet.iter_rows() for cell in row]
+    assert not [cell for cell in cells if cell.data_type == "f" or cell.hyperlink]
+
+
+@pytest.mark.parametrize(
+    ("more", "expected"),
+    [
+        ({}, {"segment": "Region, Make", "value": "Claims", "exposure": "Earned exposure", "period": "Year"}),
+        ({"Zone": [1.0, 1, 2, 2]}, {"value": "Claims", "exposure": "Earned exposure", "period": "Year"}),
+        ({"Notes": ["late", None, None, None], "Month": 1.0}, {"value": "Claims", "exposure": "Earned exposure"}),
+        ({"Count": 2.0, "Written exposure": 1.5}, {"period": "Year"}),
+    ],
+)
+def test_only_columns_that_are_beyond_doubt_are_filled_in(target, more, expected):
+    data = {"Make": list("abcd"), "Region": list("NNSS"), "Year": 2024.0, "Claims": 1.0, "Earned exposure": 9.5}
+    write_template("poisson", target, data=pd.DataFrame(data | more))
+    assert settings_of(target) == {"family": "poisson", **expected}
+
+
+def test_pure_premium_finds_each_analysis_its_own_columns(target):
+    data = pd.DataFrame({"Region": ["N", "S"], "Exposure": 9.5, "Claims": 2.0, "Amount": 700.0})
+    write_template("pure_premium", target, data=data)
+    assert settings_of(target, "all") == {"segment": "Region"}
+    assert settings_of(target, "frequency") == {"family": "poisson", "value": "Claims", "exposure": "Exposure"}
+    assert settings_of(target, "severity") == {"family": "gamma(shape=k)", "value": "Amount", "exposure": "Claims"}
