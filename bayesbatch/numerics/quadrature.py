@@ -18,9 +18,9 @@ GREATEST_ERROR = 3e-7
 
 _NEGLIGIBLE = 23.0
 """How far the logarithm of a tail's mass must be below the whole for the tail to be left out."""
-_TO_INTEGRAL = legendre.legint(TO_SERIES, lbnd=-1)
+_TO_INTEGRAL = floats(legendre.legint(TO_SERIES, lbnd=-1))
 _STOPS = np.concatenate([[-1], NODES, [1]])
-_TO_RUNNING_SUM = legendre.legvander(_STOPS, len(NODES)) @ _TO_INTEGRAL
+_TO_RUNNING_SUM = floats(legendre.legvander(_STOPS, len(NODES)) @ _TO_INTEGRAL)
 _OCTAVES = np.array([[4.0], [2.0], [1.0]])
 _CUTS = np.array([-np.inf, -40, -10, -3.5, 0, 3.5, 10, 40, np.inf])[:, None]
 

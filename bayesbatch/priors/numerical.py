@@ -93,11 +93,11 @@ class Numerical(Belief):
 
     @property
     def impossible(self) -> Bools:
-        return np.logical_and(self._integral.log_mass == -np.inf, self.propriety == NO)
+        return np.isneginf(self._integral.log_mass) & np.equal(self.propriety, NO)
 
     @property
     def inexact(self) -> Bools:
-        return self._integral.inexact | np.logical_and(self.propriety == YES, np.isinf(self._integral.log_mass))
+        return self._integral.inexact | (np.equal(self.propriety, YES) & np.isinf(self._integral.log_mass))
 
     def parameters(self) -> dict[str, Floats]:
         kernel = {"eta": self.shape.eta, "tau": self.shape.tau} if isinstance(self.shape, TypedKernel) else {}
