@@ -64,6 +64,12 @@ class Batch:
     def __len__(self) -> int:
         return len(self.rows)
 
+    def lacks(self, measure: "Measure") -> Bools:
+        """The rows in which both a value and its exposure are blank."""
+        return self.numbers[measure.value].blank() & (
+            measure.exposure is None or self.numbers[measure.exposure].blank()
+        )
+
     def take(self, rows: Ints) -> "Batch":
         """Some of the rows, and nothing that was set aside."""
         return Batch(

@@ -114,7 +114,7 @@ class Intake:
             figures = Figures.of(batch, measure, rules)
             kept = np.ones(len(batch), bool)
             if measure.period is not None:
-                kept = ~Claims.of(batch, measure, rules).silent
+                kept = ~batch.lacks(measure)
                 self._leave_out("periods with no data", figures, ~kept)
             in_figures = [
                 replace(each, mask=each.mask & kept)
@@ -220,10 +220,10 @@ class Intake:
                 own,
                 *({name: inherited[name] for name in names[: depth + 1]} | period for depth in range(len(names))),
             ]
-            agrees = claims.silent | adding_up(claims, ledger, scopes, tables, rules.settings.match_case)
+            agrees = held.lacks(measure) | adding_up(claims, ledger, scopes, tables, rules.settings.match_case)
             mismatches.append(_mismatch(held, measure, claims, ledger, held.labelled_total & is_total & ~agrees))
             is_total &= agrees
-            has_figures |= ~claims.silent
+            has_figures |= ~held.lacks(measure)
         is_total &= has_figures
         ordinary = ~is_total & ~held.labelled_total
         self._absorb(held.take(np.flatnonzero(ordinary)))

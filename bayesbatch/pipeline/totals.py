@@ -19,6 +19,7 @@ from bayesbatch.pipeline.keys import in_one_spelling, locate
 from bayesbatch.pipeline.sums import Sums, merge
 
 _DEEPEST_NESTING = 12
+_TOTALS_IN_A_ROW = 4
 
 
 def might_be_totals(batch: Batch, roles: Roles, rules: Rules) -> Bools:
@@ -28,8 +29,11 @@ def might_be_totals(batch: Batch, roles: Roles, rules: Rules) -> Bools:
     unkeyed = np.zeros(len(batch), bool)
     for index in roles.keys:
         unkeyed |= batch.labels[index].blank()
-    if not roles.keys and roles.stub is not None and 2 * (blank := batch.labels[roles.stub].blank()).sum() < len(batch):
-        unkeyed = blank
+    if not roles.keys and roles.stub is not None:
+        # Totals follow named rows. A long run of blanks is only a column that is seldom filled.
+        position = np.arange(len(batch))
+        since_named = position - np.maximum.accumulate(np.where(batch.labels[roles.stub].blank(), -1, position))
+        unkeyed = (since_named > 0) & (since_named <= _TOTALS_IN_A_ROW)
     elif not roles.keys and roles.period is not None:
         unkeyed = ~unkeyed
     if roles.period is not None and unkeyed.any():
@@ -62,6 +66,7 @@ class Claims:
     """What some possible totals say about one measure."""
 
     labelled: Bools
+    tallies: Floats
     value: Numbers
     exposure: Numbers | None
     averages: bool
@@ -76,12 +81,14 @@ class Claims:
         )
         per_unit = rules.convention == "per_unit"
         adds = not per_unit or measure.exposure is None or bool(rules.family and rules.family.single_observation)
-        return cls(batch.labelled_total, batch.numbers[measure.value], exposure, per_unit, adds)
-
-    @property
-    def silent(self) -> Bools:
-        """The rows that give no figure for this measure."""
-        return self.value.blank() & (self.exposure is None or self.exposure.blank())
+        return cls(
+            batch.labelled_total,
+            Figures.of(batch, measure, rules).by_row(),
+            batch.numbers[measure.value],
+            exposure,
+            per_unit,
+            adds,
+        )
 
     def test(self, scale: Floats) -> Callable[[Ints, Floats], Bools]:
         """A function that says whether some of the rows equal some tallies."""
@@ -143,7 +150,9 @@ def adding_up(
     for scope in scopes:
         for rows, tallies in _scoped(np.flatnonzero(~found), scope, tables, match_case):
             found[rows] = equal(rows, tallies)
-    return found
+    # Unlabelled rows that turn out to be data were kept out of the ledger, but a grand total includes them.
+    data = np.where((found | claims.labelled)[:, None], 0.0, claims.tallies)
+    return found | equal(every, ledger.tally + data.sum(axis=0) - data)
 
 
 def _nested(rows: Ints, marks: Floats, equal: Callable[[Ints, Floats], Bools]) -> Bools:

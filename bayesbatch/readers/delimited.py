@@ -36,7 +36,8 @@ if TYPE_CHECKING:
 CHUNK_BYTES = 2**23
 _HEAD_BYTES = 2**18
 _SEPARATORS = "\t;|,"
-_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1251", "cp932"]
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+"""A table is mostly digits, too little text to choose among code pages: offered cp1251, it read Zürich as Cyrillic."""
 _LINE_END = re.compile(rb"\r\n?|\n")
 _END_OF_CHUNK = "unexpected end of data"
 

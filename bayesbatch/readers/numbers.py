@@ -17,8 +17,9 @@ _SAMPLE = 2_000
 
 
 def _pattern(mark: str) -> str:
-    group = f"[{_OTHER_MARK[mark]} '’]"
-    whole = rf"(\d+|[1-9]\d{{0,2}}({group}\d{{3}})+|[1-9]\d?({group}\d\d)+{group}\d{{3}})"
+    other = _OTHER_MARK[mark]
+    thousands = "|".join(rf"([{gap}]\d{{3}})+" for gap in (other, " ", "'’"))
+    whole = rf"(\d+|[1-9]\d{{0,2}}({thousands})|[1-9]\d?([{other}]\d\d)+[{other}]\d{{3}})"
     size = rf"({whole}([{mark}]\d*)?|[{mark}]\d+)([eE][+-]?\d+| ?%)?"
     return rf"^([+-]? ?{size}|\( ?{size} ?\)|[+-]?(?i:inf))$"
 

@@ -3,6 +3,7 @@
 This module imports nothing heavy, so that a workbook can be read while pandas is still loading.
 """
 
+import io
 import posixpath
 import re
 import struct
@@ -21,7 +22,7 @@ _FORMULA = rb' r="([A-Z]+)(\d+)"%b[^>/]*>\s*<(?:\w+:)?f\b(?:[^>]*/>|[^>]*>[^<]*<
 _NO_VALUE = rb"</|<(?:\w+:)?v\s*/>|<(?:\w+:)?v>%b</"
 _WITHOUT_VALUE = re.compile(_FORMULA % (rb'(?![^>]* t="str")', _NO_VALUE % b""))
 _WITHOUT_REAL_VALUE = re.compile(_FORMULA % (b"", _NO_VALUE % b"0?"))
-_BINARY_EXTENT = b"\x94\x01\x10"
+_BINARY_ROW, _BINARY_VALUES, _BINARY_SHEET = 0, range(2, 12), 156
 _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 
 
@@ -54,18 +55,23 @@ def survey_sheet(archive: ZipFile, position: int) -> Survey:
     """Survey a sheet of an .xlsx, .xlsm or .xlsb workbook."""
     parts = archive.namelist()
     if "xl/workbook.bin" in parts:
-        return _survey_binary(archive, f"xl/worksheets/sheet{position + 1}.bin")
+        return _survey_binary(archive, position)
     book = next(part for part in parts if part.lower().endswith("workbook.xml"))
-    folder, file = posixpath.split(book)
     root = ElementTree.fromstring(archive.read(book))
     sheet = root.findall("{*}sheets/{*}sheet")[position]
     link = next(value for key, value in sheet.items() if key.endswith("}id"))
-    links = ElementTree.fromstring(archive.read(posixpath.join(folder, "_rels", f"{file}.rels")))
-    target = next(each.attrib["Target"] for each in links if each.get("Id") == link)
-    part = posixpath.normpath(posixpath.join(folder, target)).lstrip("/")
+    part = _linked(archive, book, link)
     # Libraries that cannot calculate set this, and store no value or a false zero for each formula.
     never_calculated = any(each.get("fullCalcOnLoad") in ("1", "true") for each in root.findall("{*}calcPr"))
     return _survey_xml(pieces(archive, part), _WITHOUT_REAL_VALUE if never_calculated else _WITHOUT_VALUE)
+
+
+def _linked(archive: ZipFile, book: str, link: str) -> str:
+    """The part that one of a workbook's links points to."""
+    folder, file = posixpath.split(book)
+    links = ElementTree.fromstring(archive.read(posixpath.join(folder, "_rels", f"{file}.rels")))
+    target = next(each.attrib["Target"] for each in links if each.get("Id") == link)
+    return posixpath.normpath(posixpath.join(folder, target)).lstrip("/")
 
 
 def _survey_xml(chunks: Iterator[bytes], uncalculated: re.Pattern[bytes]) -> Survey:
@@ -99,15 +105,47 @@ def _cell_beyond(column: int) -> re.Pattern[bytes]:
     return re.compile(rf' r="({"|".join(later) or "(?!)"})\d+"[^>/]*>(?!</)'.encode())
 
 
-def _survey_binary(archive: ZipFile, part: str) -> Survey:
-    """An .xlsb sheet declares its extent in one of its first records."""
-    if part not in archive.namelist():
-        return Survey(has_merges=True)
-    top, *_ = (chunk[:1024] for chunk in pieces(archive, part))
-    if (at := top.find(_BINARY_EXTENT)) < 0:
-        return Survey(has_merges=True)
-    _, last_row, _, last_column = struct.unpack_from("<4I", top, at + len(_BINARY_EXTENT))
-    return Survey(last_row + 1, last_column, has_merges=True)
+def _records(data: bytes) -> Iterator[tuple[int, int]]:
+    """The kind of each record in an .xlsb part, and where its body starts. Kinds and lengths have 7 bits to a byte."""
+    at = 0
+    while at < len(data):
+        kind, at = (data[at], at + 1) if data[at] < 128 else (data[at] - 128 + (data[at + 1] << 7), at + 2)
+        length = shift = 0
+        while data[at] >= 128:
+            length, shift, at = length + (data[at] - 128 << shift), shift + 7, at + 1
+        yield kind, at + 1
+        at += 1 + length + (data[at] << shift)
+
+
+def _survey_binary(archive: ZipFile, position: int) -> Survey:
+    book = archive.read("xl/workbook.bin")
+    at = [at for kind, at in _records(book) if kind == _BINARY_SHEET][position]
+    (length,) = struct.unpack_from("<I", book, at + 8)
+    data = archive.read(_linked(archive, "xl/workbook.bin", book[at + 12 : at + 12 + 2 * length].decode("utf-16-le")))
+    survey, row = Survey(has_merges=True), 0
+    for kind, at in _records(data):
+        if kind == _BINARY_ROW:
+            row = int.from_bytes(data[at : at + 4], "little") + 1
+            survey.hidden_rows += [row] * bool(data[at + 11] & 16)
+        elif kind in _BINARY_VALUES:
+            survey.last_row = max(survey.last_row, row)
+            survey.last_column = max(survey.last_column, int.from_bytes(data[at : at + 4], "little"))
+    return survey
+
+
+def survey_old_workbook(content: bytes, name: str) -> Survey:
+    """Survey a sheet of an .xls workbook, which is never too large to load."""
+    import xlrd
+
+    try:
+        rows = (
+            xlrd.open_workbook(file_contents=content, formatting_info=True, on_demand=True, logfile=io.StringIO())
+            .sheet_by_name(name)
+            .rowinfo_map
+        )
+    except Exception as error:  # It reports damage with any kind of error, assertions among them.
+        raise ValueError(name) from error
+    return Survey(hidden_rows=sorted(row + 1 for row, layout in rows.items() if layout.hidden), has_merges=True)
 
 
 def survey_open_document(archive: ZipFile) -> dict[str, Survey]:

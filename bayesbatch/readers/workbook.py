@@ -18,7 +18,7 @@ from bayesbatch.core import limits
 from bayesbatch.core.issues import Code, refusal
 from bayesbatch.core.places import column_letters
 from bayesbatch.core.wording import canonical
-from bayesbatch.readers.survey import Merge, Survey, pieces, survey_open_document, survey_sheet
+from bayesbatch.readers.survey import Merge, Survey, pieces, survey_old_workbook, survey_open_document, survey_sheet
 
 ZIP_START, OLE_START = b"PK", b"\xd0\xcf\x11\xe0"
 _DAMAGE = (CalamineError, BadZipFile, ParseError, zlib.error, struct.error, EOFError, OSError, RuntimeError)
@@ -38,7 +38,7 @@ class Workbook:
     """An .xlsx, .xlsm, .xlsb, .xls or .ods file. It is held in memory, so it is never locked or half-read."""
 
     def __init__(self, name: str, content: bytes) -> None:
-        self.name = name
+        self.name, self._content = name, content
         self._sheets: dict[str, Sheet] = {}
         self._surveys: dict[str, Survey] = {}
         if content.startswith(OLE_START) and "EncryptedPackage".encode("utf-16-le") in content:
@@ -73,7 +73,7 @@ class Workbook:
 
     def _survey(self, name: str) -> Survey:
         if not self._archive:
-            return Survey(has_merges=True)  # An .xls sheet cannot be large, and its merges come free.
+            return survey_old_workbook(self._content, name)
         return survey_sheet(self._archive, self._book.sheet_names.index(name))
 
     def _check_size(self, archive: ZipFile) -> None:

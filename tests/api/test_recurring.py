@@ -1,0 +1,216 @@
+import shutil
+from pathlib import Path
+
+import openpyxl
+import pandas as pd
+import pytest
+
+import bayesbatch
+from tests.tables import CLEAN, FRAME, HEADER, JOB, ROWS, SUMS, as_text, csv_file, errors_of, run
+
+OLD, NEW = (FRAME[FRAME["year"] == year] for year in (2024, 2025))
+STORED = Path(__file__).parent / "format_1"
+
+
+@pytest.fixture
+def earlier(tmp_path):
+    run(OLD.assign(exposure=OLD["exposure"] / 3 * 3.0000000000000004), tmp_path / "earlier.xlsx")
+    return tmp_path / "earlier.xlsx"
+
+
+def edited(path, change, sheet="Results"):
+    book = openpyxl.load_workbook(path)
+    change(book[sheet])
+    book.save(path)
+    return path
+
+
+def cell(sheet, name, row):
+    return sheet.cell(row, [each.value for each in sheet[1]].index(name) + 1)
+
+
+def assert_whole_history(result):
+    table = result.results.set_index("segment")
+    for name, (exposure, claims) in SUMS.items():
+        assert table.loc[name, "estimate"] == pytest.approx((2 + claims) / (20 + exposure), rel=1e-12)
+
+
+def test_a_sorted_filtered_and_annotated_result_rolls_forward(earlier):
+    def rearrange(sheet):
+        rows = [[each.value for each in row] for row in sheet.iter_rows(min_row=2)]
+        sheet.delete_rows(2, 3)
+        for row in reversed(rows):
+            sheet.append([*row, "checked"])
+        sheet.cell(1, sheet.max_column, "my notes")
+        sheet.row_dimensions[3].hidden = True
+
+    assert_whole_history(bayesbatch.run(NEW, previous=edited(earlier, rearrange)))
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "ods"])
+def test_a_result_saved_by_another_program_rolls_forward(earlier, resave, suffix):
+    assert_whole_history(bayesbatch.run(NEW, previous=resave(earlier, suffix)))
+
+
+def swap_sums(sheet):
+    first, second = (cell(sheet, "sum_statistic", row) for row in (2, 3))
+    first.value, second.value = second.value, first.value
+
+
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [
+        (lambda sheet: setattr(cell(sheet, "sum_exposure", 2), "value", 1500.2501), "sums in sum_exposure"),
+        (lambda sheet: setattr(cell(sheet, "sum_statistic", 4), "value", 1), "sums in sum_statistic"),
+        (lambda sheet: setattr(cell(sheet, "sum_statistic", 4), "value", None), "sums in sum_statistic"),
+        (swap_sums, "sums in sum_statistic"),
+        (lambda sheet: sheet.delete_cols(cell(sheet, "rows", 1).column), "sums in rows"),
+        (lambda sheet: sheet.delete_rows(3), "Rows have been deleted"),
+        (lambda sheet: setattr(sheet["A2"], "value", "Cost"), "A key has been edited"),
+    ],
+)
+def test_an_edited_result_is_refused_by_name(earlier, change, expected):
+    assert expected in errors_of(bayesbatch.run, NEW, previous=edited(earlier, change))
+
+
+def test_a_newer_format_and_other_files_are_refused(earlier, tmp_path):
+    newer = edited(earlier, lambda sheet: setattr(sheet["B2"], "value", "2"), "Run")
+    assert "format version 2" in errors_of(bayesbatch.run, NEW, previous=newer)
+    assert "not a result workbook" in errors_of(bayesbatch.run, NEW, previous=csv_file(tmp_path, CLEAN))
+
+
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [
+        ({"family": "geometric", "prior": "jeffreys"}, "family is geometric, but was poisson"),
+        ({"segment": "none"}, "segment is none, but was segment"),
+        ({"half_life": 2}, "half_life is 2, but was none"),
+        ({"prior": "fit"}, "Unless dispersion is set"),
+        ({"prior": "buhlmann_straub", "dispersion": 1}, "buhlmann_straub needs every period"),
+        ({"period": "none"}, "nothing shows whether they overlap"),
+    ],
+)
+def test_what_sums_cannot_carry_is_refused_with_the_remedy(earlier, change, expected):
+    message = errors_of(bayesbatch.run, NEW, previous=earlier, **change)
+    assert expected in message
+    assert "--combine" in message
+
+
+@pytest.mark.parametrize(
+    ("then", "now", "expected"),
+    [("2024Q1", "Q1 2024", "already in"), ("Mar 2024", "202403", "already in"), ("2024", "2024Q4", "may overlap")],
+)
+def test_a_period_is_known_however_it_is_written(tmp_path, then, now, expected):
+    run(OLD.assign(year=then), tmp_path / "a.xlsx")
+    assert expected in errors_of(bayesbatch.run, NEW.assign(year=now), previous=tmp_path / "a.xlsx")
+
+
+def test_undated_data_is_known_after_shuffling_and_a_later_run(tmp_path):
+    old, new = (each.drop(columns="year") for each in (OLD, NEW))
+    run(old, tmp_path / "a.xlsx")
+    assert_whole_history(bayesbatch.run(new, tmp_path / "b.xlsx", previous=tmp_path / "a.xlsx"))
+    old[::-1].to_csv(tmp_path / "again.csv", sep=";")
+    assert "same data" in errors_of(bayesbatch.run, tmp_path / "again.csv", previous=tmp_path / "b.xlsx")
+
+
+def test_dates_are_stepped_together_with_those_absorbed(tmp_path):
+    run(OLD.assign(year="2024-01-31"), tmp_path / "a.xlsx", half_life=1)
+    rolled = bayesbatch.run(NEW.assign(year="2024-03-31"), previous=tmp_path / "a.xlsx")
+    assert rolled.results["sum_statistic"].tolist() == [60 / 4 + 45, 7 / 4 + 12, 2]
+    run(FRAME.assign(year=FRAME["year"].map("{}-12-31".format)), tmp_path / "b.xlsx", half_life=1)
+    assert "decayed by the year" in errors_of(
+        bayesbatch.run, NEW.assign(year="2025-06-30"), previous=tmp_path / "b.xlsx"
+    )
+
+
+def test_a_prior_table_comes_along(tmp_path):
+    priors = csv_file(
+        tmp_path, "segment,distribution,shape,rate,upper\n,gamma,2,20,\nLakes,gamma,4,40,inf\n", "priors.csv"
+    )
+    run(OLD, tmp_path / "a.xlsx", prior=None, prior_table=priors)
+    priors.unlink()
+    rolled = bayesbatch.run(NEW, previous=tmp_path / "a.xlsx")
+    assert_whole_history(rolled)
+    assert rolled.results["estimate"].iloc[-1] == pytest.approx(0.1)
+
+
+def test_compare_with_names_new_and_missing_segments(earlier):
+    (analysis,) = run(FRAME.replace({"segment": {"Hills": "Lakes"}}), compare_with=earlier).analyses
+    assert analysis.table["change"].tolist() == pytest.approx(
+        [107 / 2720.75 - 62 / 1520.25, float("nan"), 4 / 120.5 - 2 / 100.5], nan_ok=True
+    )
+    assert (analysis.comparison.new["segment"].item(), analysis.comparison.missing["segment"].item()) == (
+        "Lakes",
+        "Hills",
+    )
+
+
+def test_the_earlier_result_is_never_written_over(earlier):
+    before = earlier.read_bytes()
+    assert "never written over" in errors_of(bayesbatch.run, NEW, earlier, previous=earlier)
+    assert earlier.read_bytes() == before
+
+
+@pytest.fixture
+def recorded(tmp_path):
+    """A rolled-forward job with a TOML file and a prior table, moved to another folder after it ran."""
+    (folder := tmp_path / "job" / "results").mkdir(parents=True)
+    csv_file(folder.parent, "shape,rate\n2,20\n", "priors.csv")
+    config = csv_file(folder.parent, 'family = "poisson"\nconvention = "total"\nprior_table = "priors.csv"', "job.toml")
+    old, new = (csv_file(folder.parent, as_text([HEADER, *ROWS[at::2]]), f"{at}.csv") for at in (0, 1))
+    bayesbatch.run(old, folder / "0.xlsx", config=config)
+    bayesbatch.run(new, folder / "1.xlsx", config=config, previous=folder / "0.xlsx", level=0.9, next_exposure="last")
+    return Path(shutil.move(tmp_path / "job", tmp_path / "moved")) / "results" / "1.xlsx"
+
+
+def test_verify_agrees_after_a_move(recorded):
+    assert "3 inputs unchanged" in bayesbatch.verify(recorded)
+
+
+def test_verify_tells_a_changed_input_from_a_changed_number(recorded):
+    source = recorded.parent.parent / "1.csv"
+    text = source.read_text("utf-8")
+    source.write_text(text + "\n", "utf-8")
+    assert "The numbers still come out the same" in errors_of(bayesbatch.verify, recorded)
+    source.write_text(text.replace(",45", ",46"), "utf-8")
+    assert "1.csv: This input has changed" in (message := errors_of(bayesbatch.verify, recorded))
+    assert "For Coast the sheet has 105, and the new run 106" in message
+    source.write_text(text, "utf-8")
+    edited(recorded, lambda sheet: setattr(cell(sheet, "estimate", 3), "value", 0.03))
+    assert "The inputs are unchanged" in (message := errors_of(bayesbatch.verify, recorded))
+    assert "estimate differs in 1 row. For Hills" in message
+    source.unlink()
+    assert "This input is missing" in errors_of(bayesbatch.verify, recorded)
+
+
+def test_explain_finds_its_segment(recorded):
+    assert "2 + 19 = 21" in bayesbatch.explain(recorded, " hills")
+    assert "Did you mean Hills?" in errors_of(bayesbatch.explain, recorded, "Hils")
+    assert "one key for each key column: segment" in errors_of(bayesbatch.explain, recorded, "Hills", "a")
+
+
+def test_backtest_scores_worked_by_hand(tmp_path):
+    data = pd.DataFrame(
+        {"segment": list("AABBC"), "year": [1, 2, 1, 2, 2], "exposure": [20, 10, 60, 30, 5], "claims": [0, 2, 6, 3, 1]}
+    )
+    data.to_csv(tmp_path / "data.csv", index=False)
+    result = bayesbatch.backtest(tmp_path / "data.csv", tmp_path / "out.xlsx", **JOB, half_life=3)
+    table = result.results
+    assert table["half_life"].fillna(0).tolist() == [0, 0, 0, 8, 4, 2, 1, 3]
+    predictions = [(0, 0.1), (0.075, 0.075), (2 / 40, 8 / 80)]
+    errors = [(10 * (0.2 - first) ** 2 + 30 * (0.1 - second) ** 2) / 40 for first, second in predictions]
+    assert table["squared_error"][:3].tolist() == pytest.approx(errors)
+    assert table["actual_to_predicted"][:3].tolist() == pytest.approx([5 / 3, 5 / 3, 5 / 3.5])
+    verdict = " ".join(result.backtest.verdict)
+    assert all(each in verdict for each in ("beat observed", "did not beat pooled", "deviance of observed is infinite"))
+    assert "verified" in bayesbatch.verify(tmp_path / "out.xlsx")
+    assert "too few to hold out 2" in errors_of(bayesbatch.backtest, data, **JOB, holdout=2)
+    assert "no period column" in errors_of(bayesbatch.backtest, data.drop(columns="year"), **JOB)
+
+
+def test_a_format_1_template_and_result_still_open():
+    """These two files are as the first release wrote them, and are never made again."""
+    assert_whole_history(bayesbatch.run(NEW, previous=STORED / "template.results.xlsx"))
+    assert "2 + 60 = 62" in bayesbatch.explain(STORED / "template.results.xlsx", "Coast")
+    assert "verified" in bayesbatch.verify(STORED / "template.results.xlsx")
+    assert bayesbatch.run(STORED / "template.xlsx").results["estimate"].iloc[0] == pytest.approx(62 / 1520.25)
