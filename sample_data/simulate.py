@@ -82,7 +82,7 @@ def hospitals() -> pd.DataFrame:
 
 def workbooks() -> dict[str, Plan]:
     """Each sample workbook is a template, filled in."""
-    cells = motor(3, 16_000, region=REGIONS, vehicle=VEHICLES, driver_age=AGES).drop(columns="amount")
+    cells = motor(6, 16_000, region=REGIONS, vehicle=VEHICLES, driver_age=AGES).drop(columns="amount")
     portfolio = plan_template("poisson", data=cells).setting(
         "value", convention="total", segment="region, vehicle, driver_age", prior="fit"
     )

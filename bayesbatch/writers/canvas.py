@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from bayesbatch.core.arrays import Floats
 from bayesbatch.core.wording import figure as in_figures
 from bayesbatch.writers import palette
-from bayesbatch.writers.chart_points import spans_magnitudes
+from bayesbatch.writers.chart_points import needs_log_scale
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -81,20 +81,23 @@ def panels(count: int, height: float, across: int = 2) -> tuple["Figure", list["
     return figure, grid[:count]
 
 
-def scale(axis: "Axis", values: Floats | None = None, ratio: float = 300) -> str:
+def scale(axis: "Axis", values: Floats | None = None, ticks: int = 7) -> str:
     """Give an axis plain figures, on a log scale if the values need one. Returns what its title must then add."""
     from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
-    logarithmic = values is not None and spans_magnitudes(values, ratio)
-    if logarithmic and values is not None:
+    if logarithmic := values is not None and needs_log_scale(values):
         axis.axes.set(**{"xscale" if axis is axis.axes.xaxis else "yscale": "log"})
-        if not spans_magnitudes(values, 300):
-            axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        low, high = axis.get_view_interval()
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,)))
     else:
-        axis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10]))
-    axis.set_major_formatter(FuncFormatter(lambda value, _: in_figures(value, 12)))
+        axis.set_major_locator(MaxNLocator(ticks, steps=[1, 2, 5, 10]))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: _tick(value)))
     axis.set_minor_formatter(NullFormatter())
     return " (log scale)" if logarithmic else ""
+
+
+def _tick(value: float) -> str:
+    return f"{value:.12f}".rstrip("0") if 0.99e-6 < abs(value) < 1e-4 else in_figures(value, 12)
 
 
 def picture(figure: "Figure", title: str, *sentences: str) -> Picture:

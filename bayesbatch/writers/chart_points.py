@@ -46,10 +46,12 @@ def axis_title(analysis: Analysis) -> str:
     return printable(analysis.quantity[:1].upper() + analysis.quantity[1:], 64)
 
 
-def spans_magnitudes(values: Floats, ratio: float) -> bool:
-    """Whether a logarithmic axis is both possible and needed."""
-    known = values[np.isfinite(values)]
-    return bool(len(known) and known.min() > 0 and known.max() / ratio > known.min())
+def needs_log_scale(values: Floats) -> bool:
+    """Whether a few large values would squash the rest, and none is so near zero that a log scale would too."""
+    if not len(known := values[np.isfinite(values)]):
+        return False
+    middle = np.median(known)
+    return bool(0 < middle / 1e6 < known.min() and known.max() / 6 > middle)
 
 
 def _evenly(values: Floats, usable: Bools, most: int, order: str) -> Sample:

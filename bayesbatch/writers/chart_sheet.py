@@ -17,7 +17,7 @@ import pandas as pd
 from bayesbatch.core.arrays import Floats
 from bayesbatch.core.result import Analysis
 from bayesbatch.writers import palette
-from bayesbatch.writers.chart_points import Sample, axis_title, by_estimate, by_exposure, spans_magnitudes
+from bayesbatch.writers.chart_points import Sample, axis_title, by_estimate, by_exposure, needs_log_scale
 from bayesbatch.writers.highlights import keys_of, labels
 from bayesbatch.writers.number_styles import floats, number_styles
 from bayesbatch.writers.sheets import Sheet
@@ -28,9 +28,9 @@ from bayesbatch.writers.text import printable
 _NAME = "Charts"
 _RANKED, _BY_EXPOSURE = "ranked", "by exposure"
 _MOST_RANKED, _MOST_BY_EXPOSURE = 30, 200
-_LONGEST_LABEL = 26
+_LONGEST_LABEL = 36
 # A chart covers whole cells of the default size, 64 by 20 pixels, so that the print area can be set around it.
-_COLUMNS, _ROWS = 12, 24
+_COLUMNS, _ROWS = 12, 27
 _CHART_PARTS = "xl/charts/chart"
 
 
@@ -87,14 +87,23 @@ class Charts:
         one_unit = len({plot.analysis.sheet for plot in self._plots}) == 1
         sheet = table_sheet(_NAME, points, number_styles(points) if one_unit else None)
         left, size = len(points.columns) + 1, {"width": 64 * _COLUMNS, "height": 20 * _ROWS}
-        tops = [1 + index * (_ROWS + 1) for index in range(len(self._plots))]
+        # With several analyses, each has its two charts side by side, so that they still print on one page.
+        across = 1 if one_unit else 2
+        places = [divmod(index, across) for index in range(len(self._plots))]
         sheet.options["charts"] = [
-            {"type": "line", "series": ["estimate"], "row": top, "col": left, **size} for top in tops
+            {
+                "type": "line",
+                "series": ["estimate"],
+                "row": 1 + down * (_ROWS + 1),
+                "col": left + over * _COLUMNS,
+                **size,
+            }
+            for down, over in places
         ]
         sheet.options["page_setup"] |= {
             "landscape": False,
-            "print_area": (1, left, tops[-1] + _ROWS, left + _COLUMNS),
-            "fit_to_pages": (1, 1 if len(tops) <= 6 else 0),
+            "print_area": (1, left, (places[-1][0] + 1) * (_ROWS + 1), left + across * _COLUMNS),
+            "fit_to_pages": (1, 1 if len(places) <= 8 else 0),
         }
         # Sorting or filtering the points would scramble the charts.
         sheet.options |= {"autofilter": False, "sheet_view": {"gridlines": False, "tab_color": palette.BLUE}}
@@ -140,8 +149,8 @@ def _points(analysis: Analysis, kind: str, sample: Sample) -> pd.DataFrame:
     )
 
 
-def _marker(shape: str, size: int, colour: str, *, hollow: bool = False) -> dict[str, Any]:
-    return {"type": shape, "size": size, "border": {"color": colour}, "fill": {"none": hollow, "color": colour}}
+def _marker(shape: str, size: int, colour: str) -> dict[str, Any]:
+    return {"type": shape, "size": size, "border": {"color": colour}, "fill": {"color": colour}}
 
 
 def _ranked(book: Any, plot: _Plot) -> Any:
@@ -170,7 +179,7 @@ def _shrinkage(book: Any, plot: _Plot) -> Any:
     size = 7 if len(points) <= 40 else 4
     chart.add_series(plot.series("exposure", "observed", "Observed", _marker("diamond", size + 1, palette.ORANGE)))
     chart.add_series(plot.series("exposure", "estimate", "Estimate", _marker("circle", size, palette.BLUE)))
-    across = _number_axis("Exposure", floats(points, "exposure"), 30)
+    across = _number_axis("Exposure", floats(points, "exposure"))
     heights = np.concatenate([points["observed"], points["estimate"]])
     return _finished(chart, plot, "Observed and estimate, by exposure", across, heights)
 
@@ -181,10 +190,14 @@ def _reference(cells: list[Any]) -> str:
     return f"={xl_range_formula(*cells)}"
 
 
+def _literal(title: str) -> str:
+    """XlsxWriter takes a title such as `cost!A1` for a reference, unless something unseen breaks it up."""
+    return title.replace("!", "!\u200b")
+
+
 def _axis(title: str) -> dict[str, Any]:
     return {
-        # XlsxWriter takes a title that looks like a reference for one. No reference starts with a space.
-        "name": f" {title} ",
+        "name": _literal(title),
         "name_font": {"size": 10, "bold": False, "color": palette.INK},
         "num_font": {"size": 9, "color": palette.GREY},
         "line": {"color": palette.RULE},
@@ -192,27 +205,32 @@ def _axis(title: str) -> dict[str, Any]:
     }
 
 
-def _number_axis(title: str, values: Floats, ratio: float) -> dict[str, Any]:
-    largest = np.abs(values[np.isfinite(values)]).max()
-    if not spans_magnitudes(values, ratio):
-        return _axis(title) | {"num_format": "#,##0" if 1e3 <= largest < 1e12 else "General"}
-    least = 10.0 ** math.floor(math.log10(np.nanmin(values)))
-    return _axis(f"{title} (log scale)") | {
-        "log_base": 10,
-        "min": least,
-        "crossing": "min",
-        "num_format": "[>=1]#,##0;General",
-    }
+def _number_axis(title: str, values: Floats) -> dict[str, Any]:
+    """The limits are given, because LibreOffice leaves no room for error bars when it chooses its own."""
+    known = values[np.isfinite(values)]
+    low, high = float(known.min()), float(known.max())
+    if needs_log_scale(known):
+        limits = {"min": 10.0 ** math.floor(math.log10(low)), "max": 10.0 ** math.ceil(math.log10(high))}
+        return _axis(f"{title} (log scale)") | limits | {"log_base": 10, "num_format": "[>=1]#,##0;General"}
+    if 0 < low < high / 3:
+        low = 0.0
+    if not 1e-290 < high - low < math.inf:
+        return _axis(title)
+    decade = 10.0 ** math.floor(math.log10((high - low) / 8))
+    step = next(decade * each for each in (1, 2, 5, 10) if decade * each >= (high - low) / 8)
+    limits = {"min": step * math.floor(low / step), "max": step * math.ceil(high / step), "major_unit": step}
+    limits = {name: float(f"{value:.15g}") for name, value in limits.items()}
+    return _axis(title) | limits | {"num_format": "#,##0" if 1 <= step < 1e12 else "General"}
 
 
 def _finished(chart: Any, plot: _Plot, title: str, across: dict[str, Any], heights: Floats) -> Any:
     name = plot.analysis.settings.analysis
     title += f": {printable(name)}" if name else ""
-    title += f" ({plot.sample.caption})" if plot.sample.caption else ""
-    chart.set_title({"name": f" {title} ", "name_font": {"size": 12, "color": palette.INK}})
+    title += f"\n({plot.sample.caption})" if plot.sample.caption else ""
+    chart.set_title({"name": _literal(title), "name_font": {"size": 12, "color": palette.INK}})
     chart.set_x_axis(across)
     gridlines = {"major_gridlines": {"visible": True, "line": {"color": palette.RULE, "width": 0.5}}}
-    chart.set_y_axis(_number_axis(axis_title(plot.analysis), heights, 300) | gridlines)
+    chart.set_y_axis(_number_axis(axis_title(plot.analysis), heights) | gridlines)
     chart.set_legend({"position": "top", "font": {"size": 9, "color": palette.INK}})
     chart.set_chartarea({"border": {"color": palette.RULE}})
     return chart

@@ -67,7 +67,7 @@ def shrinkage(analysis: Analysis) -> Picture | None:
     axes.plot(exposure, estimate, "o", color=palette.BLUE, markersize=size, label="Estimate")
     if (prior == prior[0]).all():
         axes.axhline(prior[0], color="black", linewidth=0.8, linestyle="--", label="Prior mean")
-    axes.set_xlabel("Exposure" + scale(axes.xaxis, exposure, 30))
+    axes.set_xlabel("Exposure" + scale(axes.xaxis, exposure))
     axes.set_ylabel(axis_title(analysis) + scale(axes.yaxis, np.concatenate([observed, estimate])))
     axes.grid(axis="y")
     return picture(

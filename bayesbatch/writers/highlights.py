@@ -42,7 +42,7 @@ class Highlight:
 def highlights(analysis: Analysis, most: int) -> list[Highlight]:
     """Up to `most` segments whose interval lies wholly above their prior mean, clearest first, and as many below.
 
-    A small portfolio's other segments follow. If none stands clear, the highest and lowest estimates are given.
+    A small portfolio's other segments follow. If few stand clear, the highest and lowest estimates are given.
     """
     estimate, score = floats(analysis.table, "estimate"), _distance_from_prior(analysis.table)
     above, below = clear_of_prior(analysis.table)
@@ -53,8 +53,8 @@ def highlights(analysis: Analysis, most: int) -> list[Highlight]:
     rest = np.isfinite(estimate) & ~above & ~below
     if len(estimate) <= 2 * most:
         found.append(_leading(analysis, "Other segments" if any(found) else "Estimates", rest, estimate, 2 * most))
-    elif not any(found) and rest.any():
-        middle = np.median(estimate[rest])
+    elif (above | below).sum() < most and rest.any():
+        middle = np.median(estimate[np.isfinite(estimate)])
         found.append(_leading(analysis, "Highest estimates", estimate > middle, estimate, most, count=False))
         found.append(_leading(analysis, "Lowest estimates", estimate < middle, -estimate, most, count=False))
     return [each for each in found if each]

@@ -31,7 +31,7 @@ class NumberStyle:
         if self.exponent or self.percent:
             return digits + ("%" if self.percent else "E+00")
         fixed = f"#,##{digits}"
-        return f"[=0]{fixed};[<{self.tiny:.{self.decimals + 1}f}]0.0E+00;{fixed}" if self.tiny else fixed
+        return f"[=0]{fixed};[<{self.tiny:.{self.decimals + 1}f}]0.00E+00;{fixed}" if self.tiny else fixed
 
     def text(self, number: float) -> str:
         """A figure as the number format shows it."""
@@ -39,13 +39,16 @@ class NumberStyle:
             return ""
         if self.exponent or self.percent:
             return f"{number:z.{self.decimals}{'%' if self.percent else 'e'}}"
-        return f"{number:.1e}" if 0 < number < self.tiny else f"{number:z,.{self.decimals}f}"
+        return f"{number:.2e}" if 0 < number < self.tiny else f"{number:z,.{self.decimals}f}"
 
     def showing(self, values: Floats) -> "NumberStyle":
         """A small rate must never show as zero. Among figures of both signs, near zero is just what it means."""
         tiny = 10.0**-self.decimals
         needed = not (self.exponent or self.percent or (values < 0).any()) and ((values > 0) & (values < tiny)).any()
         return replace(self, tiny=tiny if needed else 0.0)
+
+
+_EXPONENT = NumberStyle(_SIGNIFICANT - 1, exponent=True)
 
 
 def floats(table: pd.DataFrame, name: str) -> Floats:
@@ -88,10 +91,12 @@ def _fitted(values: Floats, errors: Floats | None = None, least: int = 0) -> Num
         return None
     decimals = _decimals(sizes, _SIGNIFICANT)
     if decimals >= _MOST_DECIMALS or sizes.max() >= 1e15:
-        return NumberStyle(_SIGNIFICANT - 1, exponent=True)
+        return _EXPONENT
     if errors is None:
         if np.array_equal(values, values.round(), equal_nan=True):
             return NumberStyle(0)
+        if decimals > 0 and sizes.max() * 10.0**decimals > 1e10:
+            return _EXPONENT
     elif len(error_sizes := _sizes(errors)):
         decimals = max(decimals, _decimals(error_sizes, 2))
     return NumberStyle(min(max(decimals, least), _MOST_DECIMALS))

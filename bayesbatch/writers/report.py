@@ -8,7 +8,7 @@ import pandas as pd
 
 from bayesbatch.core.result import Findings
 from bayesbatch.core.version import VERSION
-from bayesbatch.writers import estimate_figures, model_figures, palette
+from bayesbatch.writers import density_figures, estimate_figures, funnel_figure, palette
 from bayesbatch.writers.canvas import Picture, drawing
 from bayesbatch.writers.highlights import HEADINGS
 from bayesbatch.writers.number_styles import number_styles
@@ -42,9 +42,9 @@ def _pictures(section: Section) -> list[Picture]:
         return []
     found = [estimate_figures.intervals(analysis), estimate_figures.shrinkage(analysis)]
     if curves := analysis.curves:
-        found.append(model_figures.funnel(analysis, curves))
-        found.append(model_figures.densities(analysis, curves, section.highlights))
-        found.append(model_figures.prior_against_data(analysis, curves))
+        found.append(funnel_figure.funnel(analysis, curves))
+        found.append(density_figures.densities(analysis, curves, section.highlights))
+        found.append(density_figures.prior_against_data(analysis, curves))
     return [each for each in found if each]
 
 

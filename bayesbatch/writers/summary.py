@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from bayesbatch.core.columns import Flag
 from bayesbatch.core.issues import Issue
 from bayesbatch.core.result import Analysis, Findings
 from bayesbatch.core.wording import counted, figure, listed
@@ -140,8 +141,9 @@ def _facts(analysis: Analysis, reconciliation: pd.DataFrame) -> Iterator[Fact]:
         if not analysis.settings.analysis or name == analysis.settings.analysis:
             yield from _rows(part)
     yield "Estimates", " ".join(_estimates(analysis))
-    flags = [f"{word} on {counted(count, 'segment')}" for word, count in flag_counts(analysis.table).most_common()]
-    yield "Flags", f"{listed(flags)}." if flags else ""
+    counts = flag_counts(analysis.table)
+    for index, flag in enumerate(flag for flag in Flag if flag.word in counts):
+        yield "" if index else "Flags", f"{flag.word}, on {counted(counts[flag.word], 'segment')}. {flag.value}"
     if comparison := analysis.comparison:
         new, missing = _named("New", comparison.new), _named("Missing", comparison.missing)
         yield "Compared with", f"{comparison.earlier}. {new} {missing}"

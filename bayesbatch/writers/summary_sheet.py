@@ -137,6 +137,7 @@ def _sentences(summary: Summary, page: _Page) -> _Page:
         page.facts(summary.warnings, palette.CAUTION)
     for section in summary.sections:
         page.heading(section.heading)
+        page.gap(4)
         page.facts(section.facts, palette.GREY)
     return page
 
@@ -150,7 +151,7 @@ def _segments(sections: Sequence[Section]) -> _Table:
     for section in sections:
         styles = highlight_styles(section)
         for group in section.highlights:
-            table.add_title(f"{section.name}: {group.title.lower()}" if section.name else group.title)
+            table.add_title(f"{section.name} – {group.title}" if section.name else group.title)
             table.add_rows(group.rows.set_index("segment"), styles, Format().set_num_format(styles["estimate"].code))
     return table
 

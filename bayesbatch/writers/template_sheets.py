@@ -203,6 +203,9 @@ def _table(sheet: Any, looks: dict[str, Any], columns: Sequence[DataColumn], row
             _write(sheet, row, place, cell)
         if rule := _validation(column):
             sheet.data_validation(1, place, SHEET_ROWS, place, rule)
+        if column.meaning:
+            # A cell takes one rule, so the first row shows the tip only where it has no check.
+            sheet.data_validation(0, place, int(not rule), place, {"validate": "any", "input_message": column.meaning})
 
 
 def _validation(column: DataColumn) -> dict[str, object] | None:

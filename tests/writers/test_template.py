@@ -85,7 +85,8 @@ def test_data_has_the_familys_columns_with_text_keys_and_checked_numbers(target)
     assert next(book["Data"].values) == ("segment", "period", "successes", "trials")
     assert next(book["Priors"].values)[:3] == ("segment", "alpha", "beta")
     assert book["Data"].column_dimensions["A"].number_format == "@"
-    assert [str(rule.sqref) for rule in book["Data"].data_validations.dataValidation] == ["C2:C1048576", "D2:D1048576"]
+    checked = [str(rule.sqref) for rule in book["Data"].data_validations.dataValidation if rule.type == "decimal"]
+    assert checked == ["C2:C1048576", "D2:D1048576"]
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@ import re
 import subprocess
 import sys
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -101,6 +102,14 @@ def test_the_archive_is_well_formed(target, count):
             assert len(rows) == len(set(rows)), name
 
 
+def test_a_column_name_in_an_axis_title_is_no_reference(target):
+    write_findings(findings_of(replace(analysis_of(numbered(3)), quantity="=Run!A1")), target)
+    with zipfile.ZipFile(target) as archive:
+        chart = ElementTree.fromstring(archive.read("xl/charts/chart1.xml"))
+    assert all(formula.text.startswith("Charts!") for formula in chart.iterfind(".//{*}f"))
+    assert "=Run!" in "".join(chart.itertext())
+
+
 def test_text_too_long_for_a_cell_is_cut(target):
     table = poisson_table(["é" * 40_000, "short"])
     book = written(findings_of(analysis_of(table), problems=[warning(Code.FOOTNOTE, "", "y" * 50_000)]), target)
@@ -176,6 +185,9 @@ def test_charts_draw_the_extremes_with_their_intervals(target, count):
     with zipfile.ZipFile(target) as archive:
         charts = [ElementTree.fromstring(archive.read(f"xl/charts/chart{number}.xml")) for number in (1, 2)]
     assert [len(chart.findall(".//{*}title")) for chart in charts] == [3, 3]
+    scaling = charts[0].find(".//{*}valAx/{*}scaling")
+    assert float(scaling.find("{*}min").get("val")) <= source["lower"].min()
+    assert float(scaling.find("{*}max").get("val")) >= source["upper"].max()
     for side, name in (("minus", "to_lower"), ("plus", "to_upper")):
         letter = "ABCDEFGH"[header.index(name)]
         assert charts[0].findtext(f".//{{*}}{side}//{{*}}f") == f"Charts!${letter}$2:${letter}${len(ranked) + 1}"
