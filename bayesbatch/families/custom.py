@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from bayesbatch.core.arrays import Floats, Ints
+from bayesbatch.core.arrays import Bools, Floats, Ints
 from bayesbatch.core.evidence import Observations
 from bayesbatch.core.issues import Code
 from bayesbatch.families.base import REPEAT_NAMES, Example, Family, Likelihood, RowFault, Sums
@@ -67,6 +67,11 @@ class Custom(Family):
         return {name: text for name, text in typed.items() if (name, text) not in (("lower", "-inf"), ("upper", "inf"))}
 
     def row_faults(self, total: Floats, exposure: Floats) -> Iterator[RowFault]:
+        message = "{value_name} is {value}, where the family's density is negative or has no value. Correct it."
+        yield RowFault(Code.OUT_OF_RANGE, self._undefined(total), message)
+
+    @quietly
+    def _undefined(self, total: Floats) -> Bools:
         lower, upper = self._bounds(total)
         # The density is tried across theta's range, since a value may be impossible for only some of it.
         low, high = np.where(np.isinf(lower), np.minimum(upper, 0) - 1e3, lower), upper
@@ -76,8 +81,7 @@ class Custom(Family):
             rows = np.flatnonzero(undefined)
             theta = (low + share * (high - low))[rows]
             undefined[rows] = np.isnan(self.density.expression.log(y=total[rows], theta=theta) + theta)
-        message = "{value_name} is {value}, where the family's density is negative or has no value. Correct it."
-        yield RowFault(Code.OUT_OF_RANGE, undefined, message)
+        return undefined
 
     def _bounds(self, values: Floats) -> tuple[Floats, Floats]:
         lower, upper = (

@@ -274,7 +274,7 @@ class Normal(Distribution):
 
     @quietly
     def log_kernel(self, point: Point) -> Floats:
-        return -0.5 * np.where(np.isinf(self.sd), 0.0, (point.value - self.mean) / self.sd) ** 2
+        return floats(-0.5 * np.where(np.isinf(self.sd), 0.0, (point.value - self.mean) / self.sd) ** 2)
 
     @quietly
     def log_constant(self) -> Floats:

@@ -21,6 +21,8 @@ LONGEST_FORMULA = 1000
 """Characters in a call or a mixture."""
 DEEPEST_FORMULA = 40
 """Levels of operations inside one another."""
+LARGEST_NUMBER = 1e100
+"""The size of a family's or a prior's parameter, so that its square does not overflow."""
 
 _OPERATORS: dict[type[ast.operator], Callable[[Expression, Expression], Expression]] = {
     ast.Add: Expression.__add__,
@@ -77,8 +79,9 @@ class Call:
         return found
 
     def positive(self, name: str) -> float:
-        if not 0 < (found := self.number(name)) < np.inf:
-            raise self.refusal(f"{self.name}'s {name} is {number_text(found)}. It must be above 0, and finite.")
+        if not 1 / LARGEST_NUMBER <= (found := self.number(name)) <= LARGEST_NUMBER:
+            size = f", from {1 / LARGEST_NUMBER} to {LARGEST_NUMBER}" if found > 0 else ""
+            raise self.refusal(f"{self.name}'s {name} is {number_text(found)}. It must be above 0{size}.")
         return found
 
     def word(self, name: str, choices: Sequence[str] = ()) -> str:

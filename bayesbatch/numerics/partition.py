@@ -70,11 +70,9 @@ class LogPartition(Transform):
         found = first_reaching(lambda at, _: slope(at), quantity.value, 0.1, 1, least=least, most=most)
         found = np.minimum(found.reshape(quantity.value.shape), most)
         # A slope reaches its limit only by rounding, so a mean that it never passes belongs to the end itself.
-        stride = 1 + np.abs(found)
-        found = np.where(
-            slope(found - stride) >= quantity.value, low, np.where(slope(found + stride) <= quantity.value, high, found)
-        )
-        return scale(found)
+        stride, mean = 1 + np.abs(found), quantity.value
+        ends = [mean == np.inf, slope(found - stride) >= mean, slope(found + stride) <= mean]
+        return scale(np.select(ends, [high, low, high], found))
 
     def log_slope(self, parameter: Point) -> Floats:
         found = self._curvature.log(theta=parameter)

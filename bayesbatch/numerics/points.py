@@ -167,12 +167,13 @@ class Landmark(NamedTuple):
     log_width: Floats
 
 
+@quietly
 def survey(lower: float, upper: float, *, nearest: float, farthest: float) -> Floats:
     """Ascending values inside a range: evenly across it, and in even ratios from 0 and from each finite end.
 
     They avoid round numbers, at which a formula such as (exp(x) − 1)/x may have a harmless hole.
     """
-    span = min(upper - lower, 1.0)
+    span = min(max(upper - lower, 1e-200), 1.0)
     steps = np.geomspace(nearest * span, farthest, round(80 * np.log10(farthest / nearest / span))) * (np.pi / 3)
     origins = [each for each in (lower, 0.0, upper) if abs(each) < Point.reach]
     values = [origin + side * steps for origin in origins for side in (-1, 1)]

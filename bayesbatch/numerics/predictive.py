@@ -178,7 +178,7 @@ def _chance_below(first: Beta, second: Beta) -> Floats:
     tails = np.zeros_like(weights)
     tails[matters] = wide.take(np.nonzero(matters)[1]).cdf(points.take(matters))
     below = (weights * tails).sum(axis=0) / weights.sum(axis=0)
-    return np.where(swap, 1 - below, below)
+    return floats(np.where(swap, 1 - below, below))
 
 
 @dataclass(frozen=True, eq=False)

@@ -132,7 +132,12 @@ def _solve(density: Floats, mass: Floats) -> Floats:
 
 @quietly
 def integrate(
-    integrand: Integrand, landmarks: Sequence[Landmark], quantity: Transform, finite: Bools | None = None
+    integrand: Integrand,
+    landmarks: Sequence[Landmark],
+    quantity: Transform,
+    *,
+    with_sd: bool = True,
+    finite: Bools | None = None,
 ) -> Integral:
     """Integrate each segment's density, with the mean and sd of a quantity.
 
@@ -141,7 +146,7 @@ def integrate(
     count = len(integrand.low)
     order, far_mass = _test_ends(integrand, quantity)
     diverges = (order < 0 if finite is None else ~finite) & (integrand.low < integrand.high)
-    order = np.maximum(order, 0)
+    order = np.clip(order, 0, 2 if with_sd else 1)
     peaks = find_peaks(integrand, landmarks, ~diverges & (integrand.low < integrand.high))
     main = (peaks.height + np.log(peaks.width)).argmax(axis=0), np.arange(count)
     log_unit = peaks.height[main] + np.log(peaks.width[main])

@@ -106,9 +106,12 @@ def gamma_tail(shape: ArrayLike, x: ArrayLike, *, upper: bool = False) -> Floats
     """P(X ≤ x), or P(X > x), for a gamma variable of rate 1."""
     a, at = together(shape, np.maximum(x, 0.0))
     result = floats(special.gammaincc(a, at) if upper else special.gammainc(a, at))
-    # SciPy's lower tail is 4% off beyond 4.5 sd at large shapes. The beta's limit is not.
+    # SciPy's lower tail is 4% off beyond 4.5 sd at large shapes. The beta's limit is not, and at shapes too
+    # large for that, the cube root is normal.
     if (far := (a > 1e4) & (at < a - 4 * np.sqrt(a))).any():
-        lower = special.betainc(a[far], _HUGE_SHAPE, at[far] / _HUGE_SHAPE)
+        a, at = a[far], at[far]
+        cube_root = special.ndtr(3 * np.sqrt(a) * (np.expm1(np.log1p((at - a) / a) / 3) + 1 / (9 * a)))
+        lower = np.where(a < 1e13, special.betainc(a, _HUGE_SHAPE, at / _HUGE_SHAPE), cube_root)
         result[far] = 1 - lower if upper else lower
     return result
 

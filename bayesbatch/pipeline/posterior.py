@@ -168,7 +168,7 @@ def _block_results(prior: Belief, sums: Sums, settings: Settings) -> tuple[dict[
         "log_marginal": log_marginal,
         **dict(zip(_SUPPORT, _support(posterior), strict=True)),
     }
-    beyond_range = proper & np.isnan(summary["lower"] + summary["upper"])
+    beyond_range = proper & np.isnan(summary["lower"] + summary["upper"] + summary.get("prob_above", 0))
     flags = {
         Flag.NO_DATA: ~has_data & (sums.statistic == 0),
         Flag.IMPROPER_PRIOR: prior.propriety == NO,

@@ -73,7 +73,8 @@ class Numerical(Belief):
             point = self.on.inverse(place)
             landmarks.append(Landmark(point, log_width - self.on.log_slope(point)))
         finite = None if self._end_test is None else self._end_test == YES
-        return integrate(self._integrand, landmarks, self.quantity, finite)
+        # A prior's sd is never shown, and a vague prior's would be hard enough to flag a sound posterior.
+        return integrate(self._integrand, landmarks, self.quantity, with_sd=self.prior is not None, finite=finite)
 
     def converges(self) -> Bools:
         """Whether its integral is finite, without the cost of working it out."""

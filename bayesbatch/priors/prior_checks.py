@@ -10,7 +10,7 @@ from bayesbatch.core.wording import figure, listed, quoted, suggestion
 from bayesbatch.families import ConjugateFamily, Family, NaturalFamily
 from bayesbatch.families.kernel import Kernel
 from bayesbatch.numerics.densities import TypedDensity
-from bayesbatch.numerics.formula import number_text
+from bayesbatch.numerics.formula import LARGEST_NUMBER, number_text
 from bayesbatch.numerics.points import pick
 from bayesbatch.numerics.propriety import YES
 from bayesbatch.numerics.special import quietly
@@ -28,7 +28,6 @@ FORMS: dict[str, Sequence[tuple[str, ...]]] = {
 
 _AT_LEAST = dict.fromkeys(("shape", "rate", "alpha", "beta", "minimum", "weight"), 0)
 _ABOVE = dict.fromkeys(("sd", "sigma", "median", "scale", "df"), 0) | {"error_factor": 1}
-_LARGEST = 1e100
 
 
 class Fault(NamedTuple):
@@ -117,12 +116,15 @@ def _range_rules(prior: TypedPrior, family: Family) -> Iterator[tuple[Bools, str
     for key, values in numbers.items():
         found = f"{prior.name}'s {key} is {{{key}}}."
         if key not in LIMITS:
-            yield ~(np.abs(values) <= _LARGEST), f"{found} It must be a finite number, of a size up to {_LARGEST}."
+            yield (
+                ~(np.abs(values) <= LARGEST_NUMBER),
+                f"{found} It must be a finite number, of a size up to {LARGEST_NUMBER}.",
+            )
         if key in _AT_LEAST:
             yield values < _AT_LEAST[key], f"{found} It cannot be negative."
         if key in _ABOVE:
             yield values <= _ABOVE[key], f"{found} It must be above {_ABOVE[key]}."
-            yield (values > 0) & (values < 1 / _LARGEST), f"{found} It must be at least {1 / _LARGEST}."
+            yield (values > 0) & (values < 1 / LARGEST_NUMBER), f"{found} It must be at least {1 / LARGEST_NUMBER}."
     if numbers.keys() >= set(LIMITS):
         yield numbers["lower"] >= numbers["upper"], "lower is {lower} and upper is {upper}. lower must be the smaller."
     if prior.name == "conjugate" and "mean" in numbers:
