@@ -102,9 +102,8 @@ class FittedPart(Part):
 
     def _update_for(self, ahead: float) -> Update:
         fitted = self.fitted
-        plain, wide = fitted.posterior(ahead), None
-        if self.settings.prior_uncertainty:
-            wide = widened(plain, fitted.squared_error(ahead), self.noise.inflation)
+        plain, errors = fitted.posterior(ahead), fitted.errors(ahead) if self.settings.prior_uncertainty else ()
+        wide = tuple(widened(plain, each, self.noise.inflation) for each in errors)
         prior = FittedPrior(fitted.prior, plain, wide, fitted.no_spread, additive=fitted.slope is None)
         return self._update_under(prior if self._is_whole else prior.take(self.segments), self.noise.period_variance)
 

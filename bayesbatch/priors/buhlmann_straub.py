@@ -10,7 +10,7 @@ from bayesbatch.numerics.distributions import Distribution
 from bayesbatch.priors.groups import quotient
 from bayesbatch.priors.moments import fixed_point
 from bayesbatch.priors.portfolio import CERTAIN, Fitted, Portfolio, fit_rows, variance_curvature
-from bayesbatch.priors.uncertainty import squared_error
+from bayesbatch.priors.uncertainty import errors_about
 
 _ROUNDING = 1e-9
 
@@ -37,7 +37,7 @@ def buhlmann_straub(portfolio: Portfolio, estimator: str, complement: str) -> Fi
         prior,
         portfolio.per_segment(between) == 0,
         lambda _: posterior,
-        lambda _: squared_error(portfolio.marginal, posterior.moments()[0]),
+        lambda _: errors_about(portfolio.marginal, posterior),
         found,
         lambda: fit_rows(portfolio.segments(), mean, between, within),
     )

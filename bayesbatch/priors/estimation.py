@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from bayesbatch.core.arrays import Bools, Floats, Ints
+from bayesbatch.core.arrays import Bools, Ints
 from bayesbatch.core.issues import Code, InputError
 from bayesbatch.core.settings import Settings
 from bayesbatch.core.wording import counted
@@ -19,6 +19,7 @@ from bayesbatch.priors.hierarchical import hierarchical
 from bayesbatch.priors.methods import Method, peer_columns
 from bayesbatch.priors.portfolio import FEWEST_SEGMENTS, Fitted, Portfolio
 from bayesbatch.priors.trend import segments_with_lines, trend
+from bayesbatch.priors.uncertainty import Errors
 
 WHOLE_PORTFOLIO = "all"
 _Item = TypeVar("_Item", bound=np.generic)
@@ -121,16 +122,13 @@ def _joined(pieces: list[tuple[Fitted, Ints | slice]], borrowed: Bools, table: C
     def merge_distributions(of_own: Distribution, of_whole: Distribution) -> Distribution:
         return type(of_own)(*map(merge, of_own.parameters.values(), of_whole.parameters.values()))
 
-    def squared_error(ahead: float) -> Floats:
-        return merge(own.squared_error(ahead), whole.squared_error(ahead))
-
     if own is whole:
         return replace(own, table=table)
     return Fitted(
         merge_distributions(own.prior, whole.prior),
         merge(own.no_spread, whole.no_spread),
         lambda ahead: merge_distributions(own.posterior(ahead), whole.posterior(ahead)),
-        squared_error,
+        lambda ahead: Errors(*map(merge, own.errors(ahead), whole.errors(ahead))),
         whole.found,
         table,
         None if own.slope is None or whole.slope is None else merge(own.slope, whole.slope),

@@ -18,9 +18,10 @@ from bayesbatch.priors.groups import quotient
 from bayesbatch.priors.marginal import Marginal
 from bayesbatch.priors.portfolio import CERTAIN, Fitted, Portfolio, fit_rows, variance_curvature
 from bayesbatch.priors.roots import falling_root
-from bayesbatch.priors.uncertainty import squared_error
+from bayesbatch.priors.uncertainty import errors_about
 
 _SCAN_RATIO = 2.5
+_MARGIN = 1.2
 _FIRST_CREDIBILITY = 0.1
 """Below this Z for the largest segment the score is all but a straight line, so the scan starts there."""
 _LEAST_GAIN = 1e-11
@@ -60,7 +61,7 @@ def fit(portfolio: Portfolio) -> Fitted:
         prior,
         portfolio.per_segment(best.spread) == 0,
         lambda _: posterior,
-        lambda _: squared_error(marginal, posterior.moments()[0]),
+        lambda _: errors_about(marginal, posterior),
         best.found,
         lambda: _table(portfolio, best, by_group),
     )
@@ -134,12 +135,13 @@ def _climb(marginal: Marginal, scan: _Scan, before: Ints, after: Ints) -> tuple[
 
     def score(spread: Floats) -> Floats:
         nonlocal location
-        location, _, _ = marginal.locate(spread, location)
+        location, _, _ = marginal.locate(spread, location, exactly=True)
         return marginal.spread_score(location, spread)
 
-    low, high = scan.spread[before, group], scan.spread[after, group]
+    # The scan's locations are rough, so a root very near one of its steps may lie just beyond it.
+    margin = np.where(after > before, _MARGIN, 1)
+    low, high = scan.spread[before, group] / margin, scan.spread[after, group] * margin
     spread = falling_root(score, low, high, (low + high) / 2)
-    # A root that rounding has moved past the end of its bracket is at that end.
-    solved, spread = ~np.isnan(spread), np.fmin(spread, high)
-    location, _, located = marginal.locate(spread, location)
+    solved, spread = np.isfinite(spread) & ((spread > low) | (before == 0)), np.fmin(spread, high)
+    location, _, located = marginal.locate(spread, location, exactly=True)
     return location, spread, solved & located

@@ -18,18 +18,18 @@ from bayesbatch.priors.prior import Prior
 
 @dataclass(frozen=True, eq=False)
 class FittedPrior(Prior):
-    """By segment: the prior, its plain posterior, and any wider posterior from which intervals are read."""
+    """By segment: the prior, its plain posterior, and any wider ones from which the sd and the interval are read."""
 
     prior: Distribution
     plain: Distribution
-    wide: Distribution | None
+    wide: tuple[Distribution, ...]
     no_spread: Bools
     additive: bool
     """Whether the plain posterior is the prior plus the segment's sums. Under a trend it is not."""
 
     def take(self, indices: Ints) -> Self:
-        prior, plain, wide = self.prior.take(indices), self.plain.take(indices), self.wide and self.wide.take(indices)
-        return replace(self, prior=prior, plain=plain, wide=wide, no_spread=self.no_spread[indices])
+        prior, plain, *wide = (each.take(indices) for each in (self.prior, self.plain, *self.wide))
+        return replace(self, prior=prior, plain=plain, wide=tuple(wide), no_spread=self.no_spread[indices])
 
     def belief(self, family: Family) -> Belief:
         assert isinstance(family, ConjugateFamily)
@@ -102,11 +102,10 @@ class _Wide(_Plain):
 
     @cached_property
     def _wide(self) -> ClosedForm:
-        assert self.fitted.wide
-        return ClosedForm(self.family, self.fitted.wide, quantity=self.quantity)
+        return ClosedForm(self.family, self.fitted.wide[1], quantity=self.quantity)
 
     def moments(self) -> tuple[Floats, Floats]:
-        (estimate, _), (mean, sd) = super().moments(), self._wide.moments()
+        (estimate, _), (mean, sd) = super().moments(), self.quantity.moments(self.fitted.wide[0])
         return estimate, np.hypot(sd, mean - estimate)
 
     def parameter_quantile(self, probability: float, rows: Ints | None = None) -> Point:

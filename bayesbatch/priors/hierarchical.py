@@ -5,7 +5,7 @@ is its whole path of keys, since one label may appear under several parents.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -19,7 +19,7 @@ from bayesbatch.priors.groups import Groups, quotient
 from bayesbatch.priors.marginal import NormalMarginal
 from bayesbatch.priors.moments import Level, fixed_point
 from bayesbatch.priors.portfolio import Fitted, Portfolio, fit_rows
-from bayesbatch.priors.uncertainty import plausible_priors
+from bayesbatch.priors.uncertainty import Errors, plausible_priors
 
 
 @dataclass(frozen=True)
@@ -30,8 +30,8 @@ class _Tier:
     within: float
     between: float
 
-    def credibility(self, between: float | None = None) -> Floats:
-        scaled = self.level.volume * (self.between if between is None else between)
+    def credibility(self) -> Floats:
+        scaled = self.level.volume * self.between
         return scaled / (scaled + self.within)
 
     def parents(self) -> tuple[Floats, Floats, float]:
@@ -41,6 +41,8 @@ class _Tier:
         return level.groups.mean(level.value, weights), level.groups.total(weights), self.between or self.within
 
 
+_Choices = list[tuple[float, float]]
+"""A tier's plausible variances, each with its weight."""
 _Estimator = Callable[[Level, float, int], float]
 """From a tier's nodes, the variance below them and the tier's height, to the variance between them."""
 
@@ -64,19 +66,20 @@ def hierarchical(portfolio: Portfolio, estimator: str) -> Fitted:
     prior = credibility_prior(portfolio, estimates[1][families[0].index], floats([within]), floats([leaves.between]))
     posterior = portfolio.update(prior)
 
-    def squared_error(_: float) -> Floats:
+    def errors(_: float) -> Errors:
         family = portfolio.family
         assert family.mean
         mean, variance = _averaged(portfolio.level, families, within)
         # The linear model gives every segment the same noise, where the family's grows with its mean.
         error = variance * family.variance(mean) / within + (mean - estimates[0]) ** 2
-        return floats(error * np.exp(-2 * family.mean.log_slope(Point(posterior.moments()[0]))))
+        error *= np.exp(-2 * family.mean.log_slope(Point(posterior.moments()[0])))
+        return Errors(error, error)
 
     return Fitted(
         prior,
         np.full(len(portfolio.exposure), leaves.between == 0),
         lambda _: posterior,
-        squared_error,
+        errors,
         np.array([found]),
         lambda: _table(list(portfolio.keys.columns), tiers, estimates[-1]),
         levels=lambda: _levels(portfolio, nodes, tiers, estimates),
@@ -136,7 +139,7 @@ def _averaged(leaves: Level, families: Sequence[Groups], within: float) -> tuple
 
     Taking the estimated variances as known would leave no error at all in a tier whose estimate is 0.
     """
-    plausible: list[list[tuple[float, float]]] = []
+    plausible: list[_Choices] = []
 
     def expected(level: Level, below: float, _: int) -> float:
         choices = [(0.0, 1.0)]
@@ -152,15 +155,29 @@ def _averaged(leaves: Level, families: Sequence[Groups], within: float) -> tuple
     mean, volume, below = tiers[-1].parents()
     variance = below / volume
     for tier, choices in zip(reversed(tiers), reversed(plausible), strict=True):
-        parent, parent_variance = mean[tier.level.groups.index], variance[tier.level.groups.index]
-        distance = tier.level.value - parent
-        credibility = sum(weight * tier.credibility(between) for between, weight in choices)
-        mean, variance = parent + credibility * distance, np.zeros_like(distance)
-        for between, weight in choices:
-            own = tier.credibility(between)
-            given = between * (1 - own) + (1 - own) ** 2 * parent_variance
-            variance += weight * (given + ((own - credibility) * distance) ** 2)
+        mean, variance = _descend(tier, choices, mean, variance)
     return mean, variance
+
+
+def _descend(tier: _Tier, choices: _Choices, parent: Floats, parent_variance: Floats) -> tuple[Floats, Floats]:
+    """The mean and variance of a tier's true values, from those of their parents."""
+    index = tier.level.groups.index
+    usual_value, usual_volume, usual_within = tier.parents()
+    usual_error = quotient(usual_within, usual_volume)
+    # A parent rests partly on these very nodes, and that part of its error moves with the variance between them.
+    share = np.minimum(quotient(parent_variance, usual_error), 1)
+    moves, squares = np.zeros(len(index)), np.zeros(len(index))
+    reference = parent[index] + tier.credibility() * (tier.level.value - parent[index])
+    for between, weight in choices:
+        choice = replace(tier, between=between)
+        value, volume, within = choice.parents()
+        centre = (parent + share * (value - usual_value))[index]
+        error = (parent_variance + share**2 * (quotient(within, volume) - usual_error))[index]
+        credibility = choice.credibility()
+        move = centre + credibility * (tier.level.value - centre) - reference
+        moves += weight * move
+        squares += weight * (move**2 + between * (1 - credibility) + (1 - credibility) ** 2 * error)
+    return reference + moves, squares - moves**2
 
 
 def _table(names: Sequence[str], tiers: Sequence[_Tier], collective: Floats) -> pd.DataFrame:

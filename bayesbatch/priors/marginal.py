@@ -19,7 +19,8 @@ from bayesbatch.numerics.special import digamma_difference, floats, log_peak_mas
 from bayesbatch.priors.groups import Groups, quotient
 
 _NEGLIGIBLE_CREDIBILITY = 1e-12
-_LOCATION_TOLERANCE = 1e-9
+_LAST_EXACT_MOVE = 1e-9
+_LAST_ROUGH_MOVE = 1e-2
 _LONGEST_MOVE = 2.0
 _FARTHEST_LOCATION = 50.0
 _MOST_STEPS = 100
@@ -45,8 +46,11 @@ class Marginal(ABC):
         """The log-likelihood's derivative in the spread."""
 
     @abstractmethod
-    def locate(self, spread: Floats, start: Floats) -> tuple[Floats, Floats, Bools]:
-        """The best location at a spread, the information about it, and whether there is one."""
+    def locate(self, spread: Floats, start: Floats, *, exactly: bool = False) -> tuple[Floats, Floats, Bools]:
+        """The best location at a spread, the information about it, and whether there is one.
+
+        Unless it is asked for `exactly`, it is found to a small fraction of its standard error.
+        """
 
     @abstractmethod
     def prior(self, location: Floats, spread: Floats) -> Distribution:
@@ -112,7 +116,7 @@ class NormalMarginal(Marginal):
         precision = self.volume * shrinkage
         return self.groups.total((precision * distance) ** 2 - precision) / 2
 
-    def locate(self, spread: Floats, start: Floats) -> tuple[Floats, Floats, Bools]:
+    def locate(self, spread: Floats, start: Floats, *, exactly: bool = False) -> tuple[Floats, Floats, Bools]:
         precision = self.volume / (1 + self.volume * self.groups.each(spread))
         information = self.groups.total(precision)
         return self.pooled + self.groups.total(precision * self._residual) / information, information, information > 0
@@ -183,19 +187,25 @@ class _Curved(Marginal):
     def _location_score(self, location: Floats, spread: Floats) -> tuple[Floats, Floats]:
         """The log-likelihood's derivative in the location, and the information about it."""
 
-    def locate(self, spread: Floats, start: Floats) -> tuple[Floats, Floats, Bools]:
+    def locate(self, spread: Floats, start: Floats, *, exactly: bool = False) -> tuple[Floats, Floats, Bools]:
         location, low, high = start, self.pooled - 2 * _FARTHEST_LOCATION, self.pooled + 2 * _FARTHEST_LOCATION
+        found = done = np.zeros(len(start), dtype=bool)
+        known = np.ones(len(start))
         for _ in range(_MOST_STEPS):
             score, information = self._location_score(location, spread)
             move = np.clip(score / information, -_LONGEST_MOVE, _LONGEST_MOVE)
-            located = np.abs(move) < _LOCATION_TOLERANCE
+            last = _LAST_EXACT_MOVE if exactly else np.clip(information**-0.5, _LAST_EXACT_MOVE, _LAST_ROUGH_MOVE)
+            located = np.abs(move) < last
             lost = np.abs(location - self.pooled) > _FARTHEST_LOCATION
             low, high = np.where(score > 0, location, low), np.where(score > 0, high, location)
             inside = (low < location + move) & (location + move < high)
-            location = np.where(lost, location, np.where(inside | located, location + move, (low + high) / 2))
-            if (located | lost).all():
+            trial = np.where(inside | located, location + move, (low + high) / 2)
+            # A group that is done stays put, so that its result does not depend on the groups fitted beside it.
+            location, known = np.where(done | lost, location, trial), np.where(done, known, information)
+            found, done = np.where(done, found, located & ~lost), done | located | lost
+            if done.all():
                 break
-        return np.where(lost, self.pooled, location), information, located & ~lost
+        return np.where(found, location, self.pooled), known, found
 
 
 class GammaMarginal(_Curved):

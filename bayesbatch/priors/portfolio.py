@@ -15,6 +15,7 @@ from bayesbatch.priors.groups import Groups, quotient
 from bayesbatch.priors.lines import Lines
 from bayesbatch.priors.marginal import BetaMarginal, GammaMarginal, Marginal, NormalMarginal
 from bayesbatch.priors.moments import Level
+from bayesbatch.priors.uncertainty import Errors
 
 FEWEST_SEGMENTS = 3
 CERTAIN = 1e18
@@ -83,8 +84,8 @@ class Fitted:
     no_spread: Bools
     posterior: Callable[[float], Distribution]
     """The plain update, in which the prior is taken as known."""
-    squared_error: Callable[[float], Floats]
-    """The parameter's mean squared error about the mean of that posterior, when the prior is not known."""
+    errors: Callable[[float], Errors]
+    """The parameter's errors about the mean of that posterior, when the prior is not known."""
     found: Bools
     """By group: whether the estimator reached an answer. Where it did not, the other entries mean nothing."""
     table: Callable[[], pd.DataFrame]

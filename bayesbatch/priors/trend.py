@@ -17,7 +17,7 @@ from bayesbatch.priors.groups import quotient
 from bayesbatch.priors.marginal import NormalMarginal
 from bayesbatch.priors.moments import Level
 from bayesbatch.priors.portfolio import CERTAIN, Fitted, Portfolio, fit_rows
-from bayesbatch.priors.uncertainty import Node, plausible_priors
+from bayesbatch.priors.uncertainty import Errors, Node, plausible_priors
 
 _MOST_INFLATION = 10
 """A segment whose periods are bunched far from the centre knows its line this many times worse than its volumes say."""
@@ -97,7 +97,7 @@ def trend(portfolio: Portfolio) -> Fitted:
         mean, variance, _, _ = design.bayes(collective, 1, time)
         return Normal(estimate, np.sqrt(np.maximum(variance + (mean - estimate) ** 2, each(least_variance))))
 
-    def squared_error(ahead: float) -> Floats:
+    def errors(ahead: float) -> Errors:
         time = each(ahead - design.centre)
         estimate, error = own_level + own_slope * time, np.zeros_like(own_level)
         for first, second in design.plausible:
@@ -105,7 +105,7 @@ def trend(portfolio: Portfolio) -> Fitted:
             mean, variance, by_level, by_slope = design.bayes(prior, 1, time)
             variance += by_level**2 * each(first.location_variance) + by_slope**2 * each(second.location_variance)
             error += each(first.weight * second.weight) * (variance + (mean - estimate) ** 2)
-        return error
+        return Errors(error, error)
 
     def table() -> pd.DataFrame:
         count = groups.total(design.has_line)
@@ -117,7 +117,7 @@ def trend(portfolio: Portfolio) -> Fitted:
     variance = level_variance + slope_variance * next_time**2
     prior = Normal(level + slope * next_time, np.sqrt(np.maximum(variance, least_variance))).take(groups.index)
     found: Bools = np.ones(groups.count, dtype=bool)
-    return Fitted(prior, portfolio.per_segment(variance) == 0, posterior, squared_error, found, table, own_slope)
+    return Fitted(prior, portfolio.per_segment(variance) == 0, posterior, errors, found, table, own_slope)
 
 
 def _credible(design: _Design, coefficient: Floats, volume: Floats) -> tuple[Floats, Floats, Floats]:

@@ -1,11 +1,13 @@
 """How far each segment's estimate may be from the truth, once the fitted prior is admitted to be a guess.
 
-The prior's spread is averaged over, with weights of marginal likelihood times 1 / (1 + c²), a density in the
-coefficient of variation c. Its location is flat, and is integrated out by Laplace's method at each spread.
+The prior's spread is averaged over, with weights of marginal likelihood times √c / (1 + c²), a density in the
+coefficient of variation c. Without the √c, so much weight sits near no spread that a spread which is only just
+detectable is covered 90% of the time. The location is flat, and is integrated out by Laplace's method.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,8 +24,19 @@ _MOST_STEPS = 400
 _SCORING_STEPS = 12
 _LEAST_SHAPE = 0.1
 """With its mean held, a gamma or beta of smaller shape than this has a lower upper limit, not a higher one."""
+_ALMOST_ALL_LOST = 1e-12 - 1
 
 _Pool = Callable[[Floats], Floats]
+
+
+class Errors(NamedTuple):
+    """By segment, two variances about an estimate of the parameter."""
+
+    squared: Floats
+    """The mean squared error."""
+    for_interval: Floats
+    """At least that. With few events the truth may be a small fraction of the estimate, which costs little squared
+    error. So this is the variance of the gamma that is nearest in Kullback–Leibler divergence, if that is larger."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +73,7 @@ def plausible_priors(marginal: Marginal, *, shared: bool = False) -> list[Node]:
             spread = resolution * np.sinh(position * step) ** 2
             location, information, located = marginal.locate(spread, location)
             evidence = pool(marginal.log_likelihood(location, spread) - np.log(information) / 2)
-            density = np.log(np.cosh(position * step)) - np.log1p(spread / unit)
+            density = np.log(np.cosh(position * step)) + np.log(spread / unit) / 4 - np.log1p(spread / unit)
             log_weight = np.where(going & (pool(floats(~located)) == 0), evidence + density, -np.inf)
             nodes.append(Node(location, 1 / information, spread, log_weight))
             highest = np.maximum(highest, log_weight)
@@ -89,14 +102,32 @@ def _near_peak(marginal: Marginal, pool: _Pool, unit: Floats) -> tuple[Floats, F
     return location, spread, information**-0.5
 
 
-def squared_error(marginal: Marginal, estimate: Floats) -> Floats:
-    """Each segment's mean squared error about an estimate of its parameter."""
-    each = marginal.groups.each
-    error = np.zeros_like(estimate)
+def errors_about(marginal: Marginal, posterior: Distribution) -> Errors:
+    """Each segment's errors about the mean of its plain posterior."""
+    each, (estimate, _) = marginal.groups.each, posterior.moments()
+    # A probability's skew comes from the nearer end of its range.
+    edge = floats(estimate > 0.5) if isinstance(posterior, Beta) else 0.0
+    room, is_skewed = estimate - edge, isinstance(posterior, Gamma | Beta)
+    squared, divergence = np.zeros_like(estimate), np.zeros_like(estimate)
     for node in plausible_priors(marginal):
         mean, variance, sensitivity = marginal.posterior(node.location, node.spread)
-        error += each(node.weight) * (variance + (mean - estimate) ** 2 + sensitivity**2 * each(node.location_variance))
-    return error
+        variance, miss = variance + sensitivity**2 * each(node.location_variance), mean - estimate
+        squared += each(node.weight) * (variance + miss**2)
+        if is_skewed:
+            change = np.maximum(miss / room, _ALMOST_ALL_LOST)
+            own = _log_gap_of(variance / (room * (1 + change)) ** 2)
+            divergence += each(node.weight) * (change - np.log1p(change) + own)
+    return Errors(squared, np.maximum(squared, room**2 * _relative_variance_of(divergence)) if is_skewed else squared)
+
+
+def _log_gap_of(relative_variance: Floats) -> Floats:
+    """log(mean) − mean(log) of a gamma variable with that variance over its squared mean, to within 2%."""
+    return relative_variance * (relative_variance + 3) / (relative_variance + 6)
+
+
+def _relative_variance_of(log_gap: Floats) -> Floats:
+    """The inverse of `_log_gap_of`."""
+    return 12 * log_gap / (3 - log_gap + np.sqrt((3 - log_gap) ** 2 + 24 * log_gap))
 
 
 def widened(posterior: Distribution, error: Floats, inflation: float = 1.0) -> Distribution:
