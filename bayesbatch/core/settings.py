@@ -16,6 +16,10 @@ CONVENTIONS = {
 }
 
 
+PERIOD_NAMES = ("period", "year", "quarter", "month", "date")
+"""The headers by which a period column is found."""
+
+
 @dataclass(frozen=True)
 class Setting:
     """A setting's declaration. `default` is in words for people; `choices` fill a drop-down."""

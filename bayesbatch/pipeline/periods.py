@@ -18,6 +18,8 @@ _TIME_OF_DAY = re.compile(r"[ t]\d\d?:\d\d.*$")
 _TWO_WAY_DATE = re.compile(r"(\d\d?)([/.-])(\d\d?)\2([12]\d{3}|\d\d)")
 _YEAR_SPAN = re.compile(r"(?:[a-z]{2} ?)?([12]\d{3})[/-](?:[12]\d)?(\d\d)")
 _NUMBERED = re.compile(r"([a-z]*)[ _]?(-?\d{1,15})(?:[.,]0+)?")
+_SERIAL_ORIGIN, _SERIAL_DATES = date(1899, 12, 30).toordinal(), range(32_874, 54_789)
+"""A spreadsheet's dates from 1990 to 2049, as they look once their format is lost."""
 _FORMS = [
     (step, re.compile(pattern))
     for step, pattern in [
@@ -156,6 +158,8 @@ def _calendar(label: str, day_first: bool | None = None) -> tuple[str, date] | N
                 return None
             day, month = (first, second) if day_first or (day_first is None and first > 12) else (second, first)
             return "date", date(_full_year(match[4]), month, day)
+        if label.isdecimal() and int(label) in _SERIAL_DATES:
+            return "date", date.fromordinal(_SERIAL_ORIGIN + int(label))
         for kind, form in _FORMS:
             if match := form.fullmatch(label):
                 return kind, _first_day(kind, match.groupdict())

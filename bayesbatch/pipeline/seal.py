@@ -36,8 +36,9 @@ def _sorted_keys(keys: pd.DataFrame, *, match_case: bool) -> tuple[Ints, bytes]:
 
 def _checksum(values: Floats) -> float:
     """A weighted sum of logarithms, in which every figure counts by its relative size and by its place."""
-    values = np.nan_to_num(values.astype(float))
+    values = values.astype(float)
     terms = np.log(np.abs(values), out=np.zeros(len(values)), where=values != 0) + math.e * np.sign(values)
+    terms[np.isnan(terms)] = math.pi
     return math.fsum((terms * (1 + np.arange(len(values)) * _GOLDEN % 1)).tolist())
 
 

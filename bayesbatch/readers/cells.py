@@ -14,7 +14,7 @@ from python_calamine import CellError
 from bayesbatch.core.arrays import Bools, Ints
 from bayesbatch.core.labels import TEXT, Labels, as_numpy
 
-_SPACES = " \t\r\n\x0b\x0c\x1a\xa0\u2002\u2003\u2007\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
+_SPACES = "\0 \t\r\n\x0b\x0c\x1a\xa0\u2002\u2003\u2007\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
 _EXACT_INTEGERS = 2**53
 
 

@@ -8,7 +8,7 @@ from itertools import chain, pairwise
 from bayesbatch.core.issues import Code, InputError, Issue, refusal
 from bayesbatch.core.places import Place
 from bayesbatch.core.wording import canonical, listed, quoted, suggestion
-from bayesbatch.readers.grid import Grid, Line
+from bayesbatch.readers.grid import Grid, Line, Wanted
 
 
 @dataclass(frozen=True)
@@ -60,6 +60,13 @@ class Header:
         if (index := self.one(need, taken)) is None:
             raise InputError(self.lacks(need))
         return index
+
+    def is_empty(self, column: int) -> bool:
+        """Whether a column has nothing under its header."""
+        if any(any(line.cells[column : column + 1]) for line in self.grid.head() if line.row > self.line.row):
+            return False
+        blocks = self.grid.blocks(self.line, Wanted({column}, set()))
+        return not any(block.column(column).filled().any() for block in blocks)
 
     def lacks(self, need: Need) -> Issue:
         found = [name for name in self.names if name]

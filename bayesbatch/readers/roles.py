@@ -5,14 +5,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from bayesbatch.core.issues import Code, refusal
-from bayesbatch.core.settings import Settings
+from bayesbatch.core.settings import PERIOD_NAMES, Settings
 from bayesbatch.core.table import Measure, Roles
 from bayesbatch.core.wording import canonical, listed, quoted
 from bayesbatch.families import Family
 from bayesbatch.readers.grid import Grid
 from bayesbatch.readers.header import Header, Need, find_header
 
-_PERIOD_NAMES = ("period", "year", "quarter", "month", "date")
 _PERIOD_WORD = re.compile(r"(period|year|quarter|month|(?<![a-z])date)(?![a-z])")
 
 
@@ -122,12 +121,17 @@ def _spaced(period: str) -> str:
 def _period(header: Header, settings: Settings, roles: Roles, matters: bool) -> int | None:
     if settings.period:
         return None if canonical(settings.period) == "none" else header.require(_need(settings, "period"))
-    unused = {at: name for at, name in enumerate(header.names) if at not in {*roles.keys, *roles.numbers}}
-    exact = [at for at, name in unused.items() if canonical(name) in _PERIOD_NAMES]
-    loose = [name for name in unused.values() if _PERIOD_WORD.search(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())]
+    loose = {
+        at: name
+        for at, name in enumerate(header.names)
+        if at not in {*roles.keys, *roles.numbers}
+        and _PERIOD_WORD.search(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+        and not header.is_empty(at)
+    }
+    exact = [at for at, name in loose.items() if canonical(name) in PERIOD_NAMES]
     if matters and (len(loose) > 1 or len(loose) > len(exact)):
         message = (
-            f"Periods matter to this model, and {listed([quoted(name) for name in loose], 'or')} could be the "
+            f"Periods matter to this model, and {listed([quoted(name) for name in loose.values()], 'or')} could be the "
             f"period. To name the column, {settings.remedy('period')} (or none)."
         )
         raise refusal(Code.AMBIGUOUS_COLUMN, header.where, message)

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from bayesbatch.core.settings import PERIOD_NAMES
 from bayesbatch.core.wording import canonical
 from bayesbatch.families import Family
 
-_PERIOD_NAMES = ("period", "year", "quarter", "month", "date")
 _MOST_KEYS = 4
 
 
@@ -26,7 +26,7 @@ def measures(data: pd.DataFrame, family: type[Family]) -> dict[str, str]:
 def layout(data: pd.DataFrame, taken: Sequence[str]) -> dict[str, str]:
     """`period` and `segment`, among the columns that are not `taken`."""
     headers = [str(name) for name in data.columns]
-    periods = _named(headers, _PERIOD_NAMES)
+    periods = _named(headers, PERIOD_NAMES)
     found = {"period": periods[0]} if len(periods) == 1 else {}
     if len(named := _named(headers, ["segment"])) == 1:
         return found | {"segment": named[0]}

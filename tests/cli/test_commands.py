@@ -221,5 +221,8 @@ def test_progress_shows_on_a_terminal_only(monkeypatch):
         monkeypatch.setattr(sys, "stderr", stream)
         with console.Console().progress() as progress:
             progress("Reading", 0.5)
-        assert "50%" in os.read(screen, 4096).decode()
+        shown = b""
+        while b"100%" not in shown:
+            shown += os.read(screen, 4096)
+        assert b"Reading" in shown.partition(b"50%")[0].rpartition(b"\r")[2]
     os.close(screen)

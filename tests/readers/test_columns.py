@@ -30,6 +30,14 @@ def test_a_doubtful_period_stops_only_a_run_in_which_periods_matter(header):
     assert len(run(frame, half_life=2, period="year").results) == 3
 
 
+def test_an_empty_column_is_no_period():
+    job = {"prior": "fit", "dispersion": 1}
+    pd.testing.assert_frame_equal(
+        run(FRAME.assign(year=None), **job).results, run(FRAME.drop(columns="year"), **job).results
+    )
+    assert len(run(FRAME.assign(period=None), half_life=2).results) == 3
+
+
 def test_a_word_inside_another_is_no_period():
     assert len(run(FRAME.assign(update=1, years=2), half_life=2).results) == 3
 
@@ -57,8 +65,8 @@ def test_spellings_of_one_key():
         lambda frame: frame.convert_dtypes(dtype_backend="pyarrow"),
         lambda frame: frame.set_index(["segment", "year"]),
         lambda frame: frame.assign(exposure=frame["exposure"].map(decimal.Decimal), tags=[[1]] * 6),
-        lambda frame: frame.assign(year=pd.to_datetime(frame["year"], format="%Y", utc=True)),
-        lambda frame: frame.assign(year=pd.PeriodIndex(frame["year"], freq="Y")),
+        lambda frame: frame.assign(year=pd.to_datetime(frame["year"].astype("str"), format="%Y", utc=True)),
+        lambda frame: frame.assign(year=pd.PeriodIndex(frame["year"].astype("str"), freq="Y")),
     ],
 )
 def test_frames_and_parquet_of_any_type(tmp_path, change):
