@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bayesbatch.core.arrays import Bools, Ints
+from bayesbatch.core.evidence import segment_names
 from bayesbatch.core.issues import Code, InputError
 from bayesbatch.core.settings import Settings
 from bayesbatch.core.wording import counted
@@ -52,8 +53,7 @@ def estimate_priors(method: Method, portfolio: Portfolio, settings: Settings) ->
         if _too_thin(whole)[0]:
             raise _ask_for_prior(settings, Code.TOO_THIN_TO_FIT, _why_thin(whole))
         if not (everything := _run(method, whole)).found[0]:
-            reason = "its segments differ so much that the best prior is at the edge of what the family allows"
-            raise _ask_for_prior(settings, Code.NOT_CONVERGED, f"{method.name} did not converge, because {reason}")
+            raise _ask_for_prior(settings, Code.NOT_CONVERGED, f"{method.name} did not converge, as {_why_lost(whole)}")
         pieces.append((everything, slice(None)))
         tables.append(lambda: _named(everything, np.array([WHOLE_PORTFOLIO])))
     fitted = _joined(pieces, borrowed, lambda: pd.concat([table() for table in tables], ignore_index=True))
@@ -84,6 +84,13 @@ def _why_thin(whole: Portfolio) -> str:
     if whole.statistic.any():
         return "every trial is a success"
     return "it has no events at all" if whole.family.counts else "every value is the least that the family allows"
+
+
+def _why_lost(whole: Portfolio) -> str:
+    if not whole.family.counts and len(nil := np.flatnonzero((whole.statistic == 0) & (whole.exposure > 0))):
+        names = segment_names(whole.keys, nil)
+        return f"every value of {names} is the least that the family allows, which leaves the likelihood with no peak"
+    return "its segments differ so much that the best prior is at the edge of what the family allows"
 
 
 def _ask_for_prior(settings: Settings, code: Code, reason: str) -> InputError:

@@ -173,10 +173,10 @@ def _descend(tier: _Tier, choices: _Choices, parent: Floats, parent_variance: Fl
         value, volume, within = choice.parents()
         centre = (parent + share * (value - usual_value))[index]
         error = (parent_variance + share**2 * (quotient(within, volume) - usual_error))[index]
-        credibility = choice.credibility()
-        move = centre + credibility * (tier.level.value - centre) - reference
+        shrinkage = tier.within / (tier.level.volume * between + tier.within)
+        move = centre + choice.credibility() * (tier.level.value - centre) - reference
         moves += weight * move
-        squares += weight * (move**2 + between * (1 - credibility) + (1 - credibility) ** 2 * error)
+        squares += weight * (move**2 + between * shrinkage + shrinkage**2 * error)
     return reference + moves, squares - moves**2
 
 

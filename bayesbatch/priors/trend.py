@@ -21,7 +21,6 @@ from bayesbatch.priors.uncertainty import Errors, Node, plausible_priors
 
 _MOST_INFLATION = 10
 """A segment whose periods are bunched far from the centre knows its line this many times worse than its volumes say."""
-_NEGLIGIBLE_WEIGHT = 1e-6
 
 
 @dataclass(frozen=True)
@@ -71,8 +70,7 @@ class _Design:
         precision = self.has_line * self.lines.leverage / self.groups.each(self.within)
         levels = NormalMarginal(self.groups, self.level, precision * quotient(self.lines.weight, self.slope_volume))
         slopes = NormalMarginal(self.groups, self.lines.slope, precision)
-        pairs = product(plausible_priors(levels), plausible_priors(slopes))
-        return [(level, slope) for level, slope in pairs if (level.weight * slope.weight > _NEGLIGIBLE_WEIGHT).any()]
+        return list(product(plausible_priors(levels), plausible_priors(slopes)))
 
 
 def segments_with_lines(portfolio: Portfolio) -> Floats:

@@ -136,7 +136,7 @@ def widened(posterior: Distribution, error: Floats, inflation: float = 1.0) -> D
     `inflation` multiplies that variance, for a noise that was itself estimated.
     """
     mean, sd = posterior.moments()
-    share = np.minimum(sd**2 / error, 1) / inflation
+    share = sd**2 / np.maximum(error, sd**2) / inflation
     if not isinstance(posterior, Gamma | Beta):
         return Normal(mean, sd / np.sqrt(share))
     first, second = posterior.parameters.values()

@@ -133,10 +133,7 @@ def table(
     print("\n| Prior | Family | " + " | ".join(f"{count}, {name}" for count, name in cells) + " |")
     print("|---" * (len(cells) + 2) + "|")
     for case in cases:
-        found = [
-            case.coverage(count, spreads[name], portfolios if count < 100 else portfolios // 4, **settings)
-            for count, name in cells
-        ]
+        found = [case.coverage(count, spreads[name], portfolios, **settings) for count, name in cells]
         figures = " | ".join(f"{100 * each:.1f}" for each in found)
         print(f"| `{case.prior}` | `{case.family}` | {figures} |", flush=True)
         yield from ((*cell, each) for cell, each in zip(cells, found, strict=True))
@@ -144,7 +141,7 @@ def table(
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--portfolios", type=int, default=400, help="for each figure; a quarter with 200 segments")
+    parser.add_argument("--portfolios", type=int, default=500, help="how many to simulate for each figure")
     parser.add_argument("--known-prior", action="store_true", help="measure prior_uncertainty = no instead")
     options = parser.parse_args()
     settings = {"prior_uncertainty": not options.known_prior}

@@ -1,0 +1,88 @@
+"""Intervals that allow for the fit, against dense integration and simulation."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+
+from tests.benchmarks import coverage
+from tests.portfolios import evidence_of, infer_from, simulated
+
+C = np.geomspace(1e-4, 300, 1500)[:, None]
+WEIGHT_IN_LOG_C = C * np.sqrt(C) / (1 + C**2)
+
+
+@pytest.mark.parametrize("value", [[3, -1, 0.5, 1, -2, 2, 0], [30, -11, 4, 9, -2, 21, 0]])
+def test_normal_error_matches_dense_integration(value):
+    value, weight = np.array(value), np.array([0.1, 0.3, 1, 0.5, 0.2, 0.1, 2])
+    columns = infer_from("normal(variance=1)", evidence_of(value * weight, weight)).columns()
+
+    between = C**2 / stats.gmean(weight)
+    precision = 1 / (between + 1 / weight)
+    information = precision.sum(axis=1, keepdims=True)
+    mean, credibility = precision @ value[:, None] / information, between * precision
+    likelihood = stats.norm.pdf(value, mean, precision**-0.5).prod(axis=1, keepdims=True) / np.sqrt(information)
+    miss = mean + credibility * (value - mean) - columns["estimate"]
+    error = miss**2 + credibility / weight + (1 - credibility) ** 2 / information
+    expected = np.average(error, axis=0, weights=(likelihood * WEIGHT_IN_LOG_C).ravel())
+    assert_allclose(columns["sd"] ** 2, expected, rtol=0.02)
+
+
+@pytest.mark.parametrize("prior", ["fit", "buhlmann_straub"])
+def test_poisson_error_matches_a_grid_over_both_parameters(prior):
+    _, evidence = simulated("poisson", 8)
+    events, exposure = evidence.statistic, evidence.exposure
+    columns = infer_from("poisson", evidence, prior).columns()
+
+    shape = C[::10, :, None] ** -2
+    rate = shape / np.geomspace(0.02, 0.4, 200)[:, None]
+    likelihood = stats.nbinom.pmf(events, shape, rate / (rate + exposure)).prod(axis=2, keepdims=True)
+    weights = likelihood * WEIGHT_IN_LOG_C[::10, :, None]
+    mean = (shape + events) / (rate + exposure)
+    error = mean / (rate + exposure) + (mean - columns["estimate"]) ** 2
+    assert_allclose(columns["sd"] ** 2, (weights * error).sum(axis=(0, 1)) / weights.sum(), rtol=0.03)
+
+
+@pytest.mark.parametrize("name", ["poisson", "binomial", "gamma", "lognormal", "pareto"])
+def test_only_the_interval_changes_and_it_matters_less_with_more_segments(name):
+    widening = []
+    for segments in (6, 5000):
+        honest, plain = (infer_from(*simulated(name, segments), prior_uncertainty=on).columns() for on in (True, False))
+        for column in ("estimate", "credibility", "posterior_eta", "posterior_tau", "sd_given_prior"):
+            assert_allclose(honest[column], plain[column], rtol=0)
+        assert_allclose(plain["sd"], plain["sd_given_prior"])
+        widening.append(np.mean(plain["upper"] - plain["lower"]) / np.mean(honest["upper"] - honest["lower"]))
+    assert widening[0] < 0.98 and 0.998 < widening[1] <= 1
+
+
+@pytest.mark.parametrize("name", ["poisson", "binomial", "negative_binomial", "gamma", "normal"])
+def test_prob_above_agrees_with_the_interval(name):
+    portfolio = simulated(name, 5)
+    upper = infer_from(*portfolio).columns()["upper"][2]
+    assert infer_from(*portfolio, threshold=upper).columns()["prob_above"][2] == pytest.approx(0.025)
+
+
+def test_a_known_prior_with_no_spread_is_a_point():
+    inference = infer_from(
+        "binomial", evidence_of([5, 10, 15], [50, 100, 150]), prior_uncertainty=False, threshold=0.09
+    )
+    columns = inference.columns()
+    assert_allclose([columns["lower"], columns["upper"]], 0.1)
+    assert not columns["sd"].any() and (columns["prob_above"] == 1).all()
+    _, lower, upper = inference.predict(np.full(3, 400.0))
+    assert (lower[0], upper[0]) == stats.binom.interval(0.95, 400, 0.1)
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        coverage.Case("poisson", "fit", coverage.poisson),
+        coverage.Case("poisson", "fit", coverage.sparse_poisson),
+        coverage.Case("normal", "hierarchical", coverage.nested_normal),
+        coverage.Case("normal", "trend", coverage.lines),
+    ],
+    ids=lambda case: case.simulate.__name__,
+)
+def test_intervals_hold_where_a_known_prior_fails(case):
+    assert case.coverage(8, 0.35, 100) > 0.91
+    assert case.coverage(8, 0.35, 100, prior_uncertainty=False) < 0.8
