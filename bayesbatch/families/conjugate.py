@@ -11,6 +11,7 @@ from bayesbatch.numerics.distributions import Distribution
 from bayesbatch.numerics.points import Point
 from bayesbatch.numerics.predictive import Predictive
 from bayesbatch.numerics.special import floats, quietly
+from bayesbatch.numerics.totals import Totals
 from bayesbatch.numerics.transforms import Transform
 
 
@@ -39,6 +40,10 @@ class ConjugateFamily(Family):
     def observation(self, statistic: Floats) -> Floats:
         """The inverse of `statistic`."""
         return statistic
+
+    def relative_totals(self) -> Totals | None:
+        """Sums of single observations, each divided by its mean, where that ratio does not depend on the parameter."""
+        return None
 
     def from_moments(self, mean: Floats, sd: Floats, quantity: str = "") -> Distribution:
         """The conjugate distribution under which a quantity, by default the first, has this mean and sd."""

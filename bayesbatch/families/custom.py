@@ -16,7 +16,7 @@ from bayesbatch.numerics.points import Landmark, Point
 from bayesbatch.numerics.special import Rows, floats, quietly
 from bayesbatch.numerics.transforms import Transform
 
-_TERMS_AT_ONCE = 1 << 17
+_PAIRS_AT_ONCE = 2048
 _SPREAD_OF_STARTS = (0.0, 0.25, 0.5, 0.75, 1.0)
 
 
@@ -99,18 +99,17 @@ class Custom(Family):
         np.minimum.at(upper, seen.segment, highs)
 
         def relative(theta: Point, rows: Rows) -> Floats:
-            owner = np.broadcast_to(np.arange(len(count))[rows], theta.coordinate.shape).ravel()
-            flat, ends = type(theta)(theta.coordinate.ravel()), np.cumsum(count[owner])
-            result = np.zeros(len(owner))
-            # Every pair of a theta and one of its segment's values, a bounded number at a time.
-            cuts = np.unique(np.searchsorted(ends, np.arange(0, ends.max(initial=0), _TERMS_AT_ONCE), side="right"))
-            for part in np.split(np.arange(len(owner)), cuts[1:]):
-                sizes = count[owner[part]]
-                pair = np.repeat(np.arange(len(part)), sizes)
-                row = np.repeat(first[owner[part]] - (np.cumsum(sizes) - sizes), sizes) + np.arange(len(pair))
-                logs = self.density.expression.log(y=seen.value[row], theta=flat.take(part[pair]))
-                result[part] = np.bincount(pair, seen.weight[row] * logs, len(part))
-            return result.reshape(theta.coordinate.shape)
+            # Each segment's thetas meet each of its values, a bounded number of pairs at a time.
+            ends, result = np.cumsum(count[rows]), np.zeros(theta.coordinate.shape)
+            shift, total = (first + count)[rows] - ends, ends.max(initial=0)
+            for start in range(0, total, _PAIRS_AT_ONCE):
+                pairs = np.arange(start, min(start + _PAIRS_AT_ONCE, total))
+                column = np.searchsorted(ends, pairs, side="right")
+                row, repeated = pairs + shift[column], type(theta)(theta.coordinate[..., column])
+                terms = seen.weight[row] * self.density.expression.log(y=seen.value[row], theta=repeated)
+                runs = np.flatnonzero(np.diff(column, prepend=-1))
+                result[..., column[runs]] += np.add.reduceat(terms, runs, axis=-1)
+            return result
 
         return Likelihood(floats(0.0), relative, lower, upper)
 

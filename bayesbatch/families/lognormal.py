@@ -14,7 +14,11 @@ from bayesbatch.numerics.distributions import Distribution
 from bayesbatch.numerics.formula import Call
 from bayesbatch.numerics.points import Point
 from bayesbatch.numerics.special import floats, quietly
+from bayesbatch.numerics.totals import Totals
 from bayesbatch.numerics.transforms import Exponentiated, Transform
+
+_LEAST_SIGMA, _GREATEST_SIGMA = 1e-3, 5
+"""Between these, a table of quantiles can stand for a sum of amounts."""
 
 
 class Lognormal(NormalValues):
@@ -66,6 +70,11 @@ class Lognormal(NormalValues):
     @quietly
     def observation(self, statistic: Floats) -> Floats:
         return np.exp(statistic)
+
+    def relative_totals(self) -> Totals | None:
+        if not _LEAST_SIGMA <= self.sigma <= _GREATEST_SIGMA:
+            return None
+        return Totals(lambda scores: np.exp(self.sigma * (scores - self.sigma / 2)))
 
     def row_faults(self, total: Floats, exposure: Floats) -> Iterator[RowFault]:
         yield RowFault(Code.OUT_OF_RANGE, total <= 0, NOT_POSITIVE)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from types import MappingProxyType
 
 import numpy as np
+from scipy import special
 
 from bayesbatch.core.arrays import Floats
 from bayesbatch.core.issues import Code
@@ -13,6 +14,7 @@ from bayesbatch.families.conjugate import ConjugateFamily
 from bayesbatch.numerics.distributions import Distribution, Parameterised, Pareto
 from bayesbatch.numerics.points import Landmark, Point
 from bayesbatch.numerics.special import floats, quietly
+from bayesbatch.numerics.totals import Totals
 from bayesbatch.numerics.transforms import Multiple, Transform
 
 
@@ -70,6 +72,9 @@ class Uniform(ConjugateFamily):
     @quietly
     def sampling_cdf(self, statistic: Floats, exposure: Floats, parameter: Point) -> Floats:
         return np.exp(exposure * np.minimum(np.log(np.maximum(statistic, 0)) - parameter.log, 0))
+
+    def relative_totals(self) -> Totals:
+        return Totals(lambda scores: 2 * special.ndtr(scores), ceiling=2)
 
     def predictive(self, distribution: Distribution, exposure: Floats) -> "Largest":
         shape, minimum = distribution.parameters.values()

@@ -17,14 +17,13 @@ from bayesbatch.families import ConjugateFamily, Family
 from bayesbatch.numerics.distributions import Distribution, Gamma, Normal
 from bayesbatch.numerics.points import Point
 from bayesbatch.numerics.predictive import BetaPrime
+from bayesbatch.numerics.products import PROBABILITIES, Product
 from bayesbatch.numerics.search import first_reaching
 from bayesbatch.numerics.special import finite_or_blank, floats, quietly
 from bayesbatch.numerics.transforms import IDENTITY, Reciprocal, Transform
 from bayesbatch.pipeline.posterior import chosen_quantity
 from bayesbatch.pipeline.prediction import interval_ends
 
-_SCORES = np.arange(-12, 13) / 2
-_WEIGHTS = np.exp(-(_SCORES**2) / 2)
 _SEGMENTS_AT_ONCE = 4096
 _INHERITED = (Flag.IMPROPER_POSTERIOR, Flag.IMPOSSIBLE_DATA, Flag.INEXACT)
 
@@ -117,20 +116,20 @@ def product(first: Factor, second: Factor, settings: Settings) -> tuple[dict[str
     for rows, method, pair in _methods(first, second, exists):
         for part in np.array_split(rows, len(rows) // _SEGMENTS_AT_ONCE + 1) if len(rows) else []:
             figures[:, part] = method(pair[0].take(part), pair[1].take(part), settings)
-    columns["lower"], columns["upper"], above, doubt = figures
+    columns["lower"], columns["upper"], above, rough = figures
     if settings.threshold is not None:
         columns["prob_above"] = above
     columns = {name: finite_or_blank(values) for name, values in columns.items()}
 
     flags = {flag: first.flagged(flag) | second.flagged(flag) for flag in _INHERITED}
-    flags[Flag.INEXACT] |= exists & ~(first.exact & second.exact & (doubt < 1e-3))
+    flags[Flag.INEXACT] |= exists & ~(first.exact & second.exact & (rough == 0))
     flags[Flag.NO_DATA] = first.flagged(Flag.NO_DATA) & second.flagged(Flag.NO_DATA)
     flags[Flag.NO_MEAN], flags[Flag.NO_SD] = (exists & np.isnan(columns[name]) for name in ("estimate", "sd"))
     return columns, flags
 
 
 _Method = Callable[[Factor, Factor, Settings], Floats]
-"""Gives rows for the interval's two ends, the chance above the threshold, and a doubt about their accuracy."""
+"""Gives rows for the interval's two ends, the chance above the threshold, and 1 where these are rough."""
 
 
 def _methods(first: Factor, second: Factor, exists: Bools) -> list[tuple[Ints, _Method, tuple[Factor, Factor]]]:
@@ -164,20 +163,7 @@ def _beta_prime(rate: Factor, mean: Factor, settings: Settings) -> Floats:
 
 
 def _averaged(narrow: Factor, wide: Factor, settings: Settings) -> Floats:
-    """The wider factor's distribution function, averaged over the narrower by the trapezium rule in normal scores."""
-    values = floats([narrow.quantile(each) for each in special.ndtr(_SCORES)])
-    everyone = np.arange(values.shape[1])
-
-    def cdf(totals: Floats, rows: Ints, stride: int = 1) -> Floats:
-        nodes = values[::stride, rows]
-        chance = wide.cdf(np.where(totals == 0, 0.0, totals / nodes), rows)
-        return floats(np.average(np.where(nodes < 0, 1 - chance, chance), axis=0, weights=_WEIGHTS[::stride]))
-
-    centre, ends, doubt = values[len(_SCORES) // 2], [], np.zeros(len(everyone))
-    for probability in interval_ends(settings.level):
-        guess, near_enough = centre * wide.quantile(probability), 1e-9 * (1 - settings.level)
-        step = np.abs(guess - centre * wide.quantile(0.5)) / 4
-        ends.append(first_reaching(cdf, probability, guess, step, tolerance=1e-11, near_enough=near_enough))
-        # The rule's error squares when its step is halved, so half of the nodes show how far to trust them all.
-        doubt = np.maximum(doubt, np.abs(cdf(ends[-1], everyone, stride=2) - probability))
-    return floats([*ends, 1 - cdf(np.full(len(everyone), settings.threshold or 0.0), everyone), doubt])
+    both = Product(floats(list(map(narrow.quantile, PROBABILITIES))), wide.cdf)
+    lower, upper = (both.quantile(each, wide.quantile(each)) for each in interval_ends(settings.level))
+    above = 1 - both.cdf(np.full(len(lower), settings.threshold or 0.0), np.arange(len(lower)))
+    return floats([lower, upper, above, both.is_rough(lower) | both.is_rough(upper)])

@@ -47,17 +47,20 @@ class Numerical(Belief):
             return replace(posterior, shape=TypedKernel(self.shape.partition, *kernel))
         return replace(posterior, data=(sums, likelihood))
 
-    def _log_density(self, point: Point, rows: Ints) -> Floats:
-        found = self.shape.take(rows).log_kernel(self.on.forward(point))
-        if self.on != IDENTITY:
-            found = found + self.on.log_slope(point)
-        return found + self.data[1].relative(point, rows) if self.data else found
-
     @cached_property
     @quietly
     def _integrand(self) -> Integrand:
+        # It must not refer to this belief, or the two would keep each block's panels alive in a cycle.
+        shape, on, data = self.shape, self.on, self.data
+
+        def log_density(point: Point, rows: Ints) -> Floats:
+            found = shape.take(rows).log_kernel(on.forward(point))
+            if on != IDENTITY:
+                found = found + on.log_slope(point)
+            return found + data[1].relative(point, rows) if data else found
+
         scale = scale_for(self.lower.min(initial=np.inf), self.upper.max(initial=-np.inf))
-        return Integrand(self._log_density, scale, scale.locate(Point(self.lower)), scale.locate(Point(self.upper)))
+        return Integrand(log_density, scale, scale.locate(Point(self.lower)), scale.locate(Point(self.upper)))
 
     @cached_property
     def _end_test(self) -> Propriety | None:
@@ -121,7 +124,7 @@ class Numerical(Belief):
     @quietly
     def parameter_density(self, point: Point) -> Floats:
         log_mass = np.where(self.propriety == YES, self._integral.log_mass, np.nan)
-        return floats(np.exp(self._log_density(point, np.zeros(point.coordinate.shape, int)) - log_mass))
+        return floats(np.exp(self._integrand.log_density(point, np.zeros(point.coordinate.shape, int)) - log_mass))
 
     def parameter_support(self) -> tuple[Floats, Floats]:
         return self.lower, self.upper

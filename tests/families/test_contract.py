@@ -145,13 +145,17 @@ def test_closed_form_equals_quadrature_at_extremes(family):
 
 
 @over(CONJUGATE)
-def test_the_predictive_matches_simulation(family):
+@pytest.mark.parametrize("rows", [1, 3, 21])
+def test_the_predictive_matches_simulation(family, rows):
     found = from_rows(family.call, family.example.prior, *simulated(family, 1, 2), level=0.8)
     row, random, draws = table(found).iloc[0], np.random.default_rng(3), 100_000
     posterior = family.conjugate(*row.filter(like=f"posterior_{family.conjugate.name}_"))
-    ahead = np.full(draws, 1.0 if family.single_observation else 5.0 * family.example.exposure[1])
-    totals = family.example.values(random, draw(posterior, random, draws), ahead)
-    (mean,), (lower,), (upper,) = found.predict(ahead[:1])
+    parameters, ahead = draw(posterior, random, draws), np.full(draws, float(family.example.exposure[1]))
+    totals = sum(family.example.values(random, parameters, ahead) for _ in range(rows))
+    (mean,), (lower,), (upper,) = found.predict(rows * ahead[:1])
+    if not family.mean and rows > 1:
+        assert np.isnan([mean, lower, upper]).all()
+        return
     if family.mean:
         assert mean == pytest.approx(totals.mean(), abs=4 * totals.std() / draws**0.5)
     else:
