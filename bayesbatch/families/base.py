@@ -83,6 +83,8 @@ class Family(ABC):
 
     name: ClassVar[str]
     usage: ClassVar[str]
+    required: ClassVar[tuple[str, ...]] = ()
+    """The positive numbers that its call must give. Each is kept as the attribute of that name."""
     purpose: ClassVar[str]
     likelihood: ClassVar[str]
     row_meaning: ClassVar[str]
@@ -110,12 +112,12 @@ class Family(ABC):
 
     @classmethod
     def from_call(cls, call: Call) -> Self:
-        call.expect()
-        return cls()
+        call.expect(cls.required)
+        return cls(*map(call.positive, cls.required))
 
     @property
     def arguments(self) -> Mapping[str, float | str]:
-        return {}
+        return {name: getattr(self, name) for name in self.required}
 
     @property
     def call(self) -> str:

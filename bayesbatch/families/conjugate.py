@@ -53,14 +53,6 @@ class ConjugateFamily(Family):
         """The weight of the data, for a quantity whose posterior mean is a straight blend. Otherwise NaN."""
         return floats(np.nan)
 
-    @quietly
-    def log_marginal(self, prior: Distribution, statistic: Floats, exposure: Floats) -> Floats:
-        """log m(y). It is 0 where there is no exposure, and NaN under an improper prior."""
-        sums = Sums(floats(statistic), floats(exposure))
-        likelihood = self.log_likelihood(sums)
-        evidence = log_evidence(prior, self.posterior(prior, sums.statistic, sums.exposure), likelihood)
-        return evidence + np.where(sums.exposure > 0, likelihood.constant, 0.0)
-
 
 @quietly
 def log_evidence(prior: Distribution, posterior: Distribution, likelihood: Likelihood) -> Floats:

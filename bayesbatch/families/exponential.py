@@ -1,19 +1,16 @@
 """Amounts or waiting times with no memory."""
 
-from collections.abc import Mapping
-from typing import Self
-
 import numpy as np
 
 from bayesbatch.families.base import Example
 from bayesbatch.families.gamma import GammaAmounts
-from bayesbatch.numerics.formula import Call
 
 
 class Exponential(GammaAmounts):
     """The gamma family of shape 1."""
 
     name = usage = "exponential"
+    required = ()
     purpose = "How large amounts are, when their sd equals their mean: claim severity, time to repair."
     likelihood = "each amount ~ Exponential(rate), with mean 1 / rate"
     conjugate_prior = "gamma(shape, rate) on the rate, with shape = tau + 1 and rate = eta"
@@ -26,12 +23,3 @@ class Exponential(GammaAmounts):
         lambda random, size: random.gamma(16, 1 / 37_500, size),
         lambda random, rate, claims: np.round(random.gamma(claims, 1 / rate), 2),
     )
-
-    @classmethod
-    def from_call(cls, call: Call) -> Self:
-        call.expect()
-        return cls()
-
-    @property
-    def arguments(self) -> Mapping[str, float]:
-        return {}

@@ -1,8 +1,7 @@
 """Positive amounts with a known shape."""
 
-from collections.abc import Mapping
 from types import MappingProxyType
-from typing import Self
+from typing import ClassVar
 
 import numpy as np
 
@@ -10,7 +9,6 @@ from bayesbatch.core.arrays import Floats
 from bayesbatch.families.base import AMOUNT_NAMES, Example, Likelihood, Sums
 from bayesbatch.families.conjugate import NaturalFamily
 from bayesbatch.numerics.distributions import Distribution, Gamma
-from bayesbatch.numerics.formula import Call
 from bayesbatch.numerics.points import Landmark, Point
 from bayesbatch.numerics.predictive import BetaPrime
 from bayesbatch.numerics.special import Rows, Shortfall, floats, gamma_tail, log_peak_mass, quietly
@@ -22,6 +20,7 @@ class GammaAmounts(NaturalFamily):
 
     name = "gamma"
     usage = "gamma(shape=k)"
+    required: ClassVar[tuple[str, ...]] = ("shape",)
     purpose = "How large amounts are, with a known shape: claim severity, repair cost."
     likelihood = "amount ~ Gamma(shape × claims, rate), with mean shape / rate for each claim"
     row_meaning = "an amount, and how many claims or observations it covers"
@@ -48,15 +47,6 @@ class GammaAmounts(NaturalFamily):
     def __init__(self, shape: float = 1.0) -> None:
         self.shape = shape
         self.mean = Reciprocal(shape)
-
-    @classmethod
-    def from_call(cls, call: Call) -> Self:
-        call.expect(["shape"])
-        return cls(call.positive("shape"))
-
-    @property
-    def arguments(self) -> Mapping[str, float]:
-        return {"shape": self.shape}
 
     def from_kernel(self, eta: Floats, tau: Floats) -> Gamma:
         return Gamma(self.shape * tau + 1, eta)

@@ -1,11 +1,7 @@
 """Failures before the first success."""
 
-from collections.abc import Mapping
-from typing import Self
-
 from bayesbatch.families.base import Example
 from bayesbatch.families.negative_binomial import NegativeBinomial
-from bayesbatch.numerics.formula import Call
 from bayesbatch.numerics.special import floats
 
 
@@ -13,6 +9,7 @@ class Geometric(NegativeBinomial):
     """The negative binomial of size 1."""
 
     name = usage = "geometric"
+    required = ()
     purpose = "How many tries fail before one succeeds: repeat visits, retests."
     likelihood = "each count ~ Geometric(probability), from 0, with mean (1 − p) / p"
     conjugate_prior = "beta(alpha, beta) on the probability, with alpha = tau + 1 and beta = eta"
@@ -25,12 +22,3 @@ class Geometric(NegativeBinomial):
         lambda random, size: random.beta(16, 12, size),
         lambda random, chance, exposure: floats(random.negative_binomial(exposure, chance)),
     )
-
-    @classmethod
-    def from_call(cls, call: Call) -> Self:
-        call.expect()
-        return cls()
-
-    @property
-    def arguments(self) -> Mapping[str, float]:
-        return {}

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from types import MappingProxyType
-from typing import Self
 
 import numpy as np
 
@@ -11,7 +10,6 @@ from bayesbatch.core.issues import Code
 from bayesbatch.families.base import AMOUNT_NAMES, NOT_POSITIVE, REPEAT_NAMES, Example, RowFault, Sums
 from bayesbatch.families.normal import NormalValues
 from bayesbatch.numerics.distributions import Distribution
-from bayesbatch.numerics.formula import Call
 from bayesbatch.numerics.points import Point
 from bayesbatch.numerics.special import floats, quietly
 from bayesbatch.numerics.totals import Totals
@@ -26,6 +24,7 @@ class Lognormal(NormalValues):
 
     name = "lognormal"
     usage = "lognormal(sigma=s)"
+    required = ("sigma",)
     purpose = "How large skewed amounts are, with a known sigma: individual claims, lengths of stay."
     likelihood = "the statistic log(amount) ~ Normal(mu, sigma²)"
     row_meaning = "a single observation, above 0"
@@ -49,15 +48,6 @@ class Lognormal(NormalValues):
     def __init__(self, sigma: float) -> None:
         super().__init__(sigma * sigma)
         self.sigma, self.mean = sigma, Exponentiated(sigma * sigma / 2)
-
-    @classmethod
-    def from_call(cls, call: Call) -> Self:
-        call.expect(["sigma"])
-        return cls(call.positive("sigma"))
-
-    @property
-    def arguments(self) -> Mapping[str, float]:
-        return {"sigma": self.sigma}
 
     @property
     def transforms(self) -> Mapping[str, Transform]:

@@ -1,9 +1,8 @@
 """Counts that vary more than Poisson counts do."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from types import MappingProxyType
-from typing import Self
+from typing import ClassVar
 
 import numpy as np
 
@@ -12,7 +11,6 @@ from bayesbatch.families.base import COUNT_NAMES, EXPOSURE_NAMES, Example, Likel
 from bayesbatch.families.binomial import two_outcomes
 from bayesbatch.families.conjugate import NaturalFamily
 from bayesbatch.numerics.distributions import Beta, Distribution
-from bayesbatch.numerics.formula import Call
 from bayesbatch.numerics.points import Landmark, Point
 from bayesbatch.numerics.predictive import BetaNegativeBinomial
 from bayesbatch.numerics.special import beta_tail, floats, quietly
@@ -24,6 +22,7 @@ class NegativeBinomial(NaturalFamily):
 
     name = "negative_binomial"
     usage = "negative_binomial(size=r)"
+    required: ClassVar[tuple[str, ...]] = ("size",)
     purpose = "Counts from 0 that cluster, with a known size: visits per patient, claims per policy."
     likelihood = "count ~ NegativeBinomial(size × observations, probability), with mean size × (1 − p) / p for each"
     row_meaning = "a count from 0, and how many observations it covers"
@@ -52,15 +51,6 @@ class NegativeBinomial(NaturalFamily):
     def __init__(self, size: float = 1.0) -> None:
         self.size = size
         self.mean = OddsAgainst(size)
-
-    @classmethod
-    def from_call(cls, call: Call) -> Self:
-        call.expect(["size"])
-        return cls(call.positive("size"))
-
-    @property
-    def arguments(self) -> Mapping[str, float]:
-        return {"size": self.size}
 
     def from_kernel(self, eta: Floats, tau: Floats) -> Beta:
         return Beta(self.size * tau + 1, eta)

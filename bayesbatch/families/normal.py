@@ -48,12 +48,12 @@ class NormalValues(NaturalFamily):
 
     @classmethod
     def from_call(cls, call: Call) -> Self:
-        call.expect(optional=["variance"])
-        return cls(call.positive("variance")) if call.arguments else cls()
+        call.expect(cls.required, optional=() if cls.required else ["variance"])
+        return cls(*map(call.positive, call.arguments))
 
     @property
-    def arguments(self) -> Mapping[str, float]:
-        return {} if self.estimates_variance else {"variance": self.unit_variance}
+    def arguments(self) -> Mapping[str, float | str]:
+        return super().arguments if self.required or self.estimates_variance else {"variance": self.unit_variance}
 
     @property
     def estimates_variance(self) -> bool:

@@ -1,8 +1,7 @@
 """Large losses above a threshold."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from types import MappingProxyType
-from typing import Self
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from bayesbatch.core.arrays import Floats
 from bayesbatch.core.issues import Code
 from bayesbatch.families.base import REPEAT_NAMES, Example, RowFault, Sums
 from bayesbatch.families.gamma import GammaAmounts
-from bayesbatch.numerics.formula import Call, number_text
+from bayesbatch.numerics.formula import number_text
 from bayesbatch.numerics.points import Point
 from bayesbatch.numerics.special import quietly
 from bayesbatch.numerics.transforms import Transform
@@ -24,6 +23,7 @@ class ParetoLosses(GammaAmounts):
 
     name = "pareto"
     usage = "pareto(minimum=x)"
+    required = ("minimum",)
     purpose = "How heavy the tail of large losses is, above a known threshold."
     likelihood = "P(amount > y) = (minimum / y)^index, so that the statistic log(y / minimum) ~ Exponential(index)"
     row_meaning = "a single observation, at or above the minimum"
@@ -46,15 +46,6 @@ class ParetoLosses(GammaAmounts):
     def __init__(self, minimum: float) -> None:
         super().__init__()
         self.minimum, self.mean = minimum, None
-
-    @classmethod
-    def from_call(cls, call: Call) -> Self:
-        call.expect(["minimum"])
-        return cls(call.positive("minimum"))
-
-    @property
-    def arguments(self) -> Mapping[str, float]:
-        return {"minimum": self.minimum}
 
     @quietly
     def statistic(self, value: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """The sum of n independent copies of a positive variable, where no formula gives it, to about four digits."""
 
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 from numpy.polynomial import legendre
@@ -11,7 +12,8 @@ from bayesbatch.numerics.special import floats, quietly
 
 _SCORES = np.linspace(-7, 7, 113)
 _FARTHEST_SCORE = 8.0
-_NODES, _WEIGHTS = legendre.leggauss(64)
+_ORDER = 64
+_rule = cache(legendre.leggauss)
 
 
 class Total:
@@ -45,12 +47,13 @@ class Total:
         """Each total t is split as x + y. A sum beyond t has either both parts beyond theirs, or exactly one."""
         totals = self.at_score(_SCORES) + other.at_score(_SCORES)
         below, above = -(special.ndtr(_SCORES) ** 2), special.ndtr(-_SCORES) ** 2
+        nodes, node_weights = (each[:, None] for each in _rule(_ORDER))
         for first, second in ((self, other), (other, self)):
             # Up to this score, the second part cannot make up the total even at its ceiling.
             start = np.fmax(first.score_of(totals - second.ceiling), np.minimum(_SCORES - 4, -_FARTHEST_SCORE))
             below, half = below + special.ndtr(start), (_SCORES - start) / 2
-            scores = _SCORES + half * (_NODES[:, None] - 1)
-            weights = _WEIGHTS[:, None] * half * np.exp(-(scores**2) / 2) / np.sqrt(2 * np.pi)
+            scores = _SCORES + half * (nodes - 1)
+            weights = node_weights * half * np.exp(-(scores**2) / 2) / np.sqrt(2 * np.pi)
             rest = second.score_of(totals - first.at_score(scores))
             below = below + (weights * special.ndtr(rest)).sum(axis=0)
             above = above + (weights * special.ndtr(-rest)).sum(axis=0)
