@@ -34,7 +34,7 @@ def prior_sentence(part: FittedPart) -> str:
 
 def _worth(weights: "pd.Series[float]") -> str:
     if weights.isna().all():
-        return "takes all the weight, as segments differ no more than chance explains"
+        return "takes all the weight, as the segments under it differ no more than chance explains"
     if (weights <= 0).any():
         return "is too vague, for some segments or all, to be worth any exposure"
     unlimited = ", or takes all the weight where there is no spread" * bool(weights.isna().any())
