@@ -56,7 +56,7 @@ def find_peaks(integrand: Integrand, landmarks: Sequence[Landmark], wanted: Bool
     """Climb from every landmark. From one start alone, a second peak behind a valley is silently lost."""
     low, high = integrand.reachable()
     placed = [together(*integrand.place(each), low)[:2] for each in landmarks]
-    start, width = (np.array([each[part] for each in placed]).reshape(-1, len(low)) for part in (0, 1))
+    start, width = (np.array([each[part] for each in placed]).reshape(len(placed), len(low)) for part in (0, 1))
     usable = np.isfinite(start)
     start = np.where(usable, start, 0.0)
     # A segment with no landmark inside its support starts from the middle of the scale.

@@ -79,6 +79,8 @@ def edges_around_peaks(log_joint, starts):
             best = max((place, place - step, place + step), key=log_joint)
             place, step = best, step * (0.5 if best == place else 0.99)
         peaks.append((place, step))
+    # A narrow prior leaves a spike at its centre, too low for the grid to see but heavy enough to matter.
+    peaks.append((mp.mpf(starts[0]), mp.mpf(1e-3)))
     top, edges = max(log_joint(place) for place, _ in peaks), set()
     for place, step in peaks:
         for side in (-1, 1):
