@@ -17,10 +17,11 @@ from bayesbatch.core.issues import Code, warning
 from bayesbatch.core.result import Analysis, Backtest
 from bayesbatch.core.setting_values import text
 from bayesbatch.core.wording import canonical, listed
-from bayesbatch.pipeline.analysis import Subject, analyse, multiply
+from bayesbatch.pipeline.analysis import analyse, multiply
 from bayesbatch.pipeline.assignment import priors_without_data
 from bayesbatch.pipeline.backtest import backtest
 from bayesbatch.pipeline.comparison import compared
+from bayesbatch.pipeline.description import Subject
 from bayesbatch.pipeline.next_exposure import next_exposure
 from bayesbatch.pipeline.rolling import rolled_forward
 from bayesbatch.pipeline.segments import Segments, history_of, segments_of

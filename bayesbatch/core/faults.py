@@ -11,7 +11,7 @@ from bayesbatch.core.places import Place
 from bayesbatch.core.table import Batch
 from bayesbatch.core.wording import counted, listed, quoted
 
-FIELD_COUNT_REMEDY = "Add what is missing, or put quotes around any field that holds the separator"
+_FIELD_COUNT_REMEDY = "Add what is missing, or put quotes around any field that holds the separator"
 _NAMED = 5
 _LISTED = {"error": 1_000, "warning": 200_000}
 """How many faults of a kind get a row of their own. A warning's row was left out, so the record matters more."""
@@ -31,9 +31,6 @@ class Faults:
         self._severity = severity
         self._kinds: dict[tuple[Code, object], _Kind] = {}
 
-    def __bool__(self) -> bool:
-        return bool(self._kinds)
-
     def add(self, code: Code, place: Place, rows: Ints, column: int | None, describe: Callable[[int], str]) -> None:
         """Note a fault in some rows. `describe` is given a position in `rows`."""
         if not len(rows):
@@ -50,6 +47,14 @@ class Faults:
         """Note a fault in the rows of a batch that a mask picks. `describe` is given a position in the batch."""
         found = np.flatnonzero(mask)
         self.add(code, batch.place, batch.rows[found], column, lambda each: f"{describe(int(found[each]))} {remedy}")
+
+    def add_notes(self, batch: Batch) -> None:
+        rows, message = np.array([row for row, _ in batch.notes]), "{} has no figures, and was left out as a note."
+        self.add(Code.FOOTNOTE, batch.place, rows, None, lambda at: message.format(quoted(batch.notes[at][1])))
+
+    def add_ragged(self, batch: Batch, advise: Callable[[str], str] = "{}.".format) -> None:
+        rows, advice = np.array([row for row, _ in batch.ragged]), advise(_FIELD_COUNT_REMEDY)
+        self.add(Code.FIELD_COUNT, batch.place, rows, None, lambda at: f"{batch.ragged[at][1]} {advice}")
 
     def issues(self) -> list[Issue]:
         """For each kind, an issue that counts them all, and then its repeats."""

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow.compute as pc
 
 from bayesbatch.core.arrays import Bools, Floats
-from bayesbatch.core.faults import not_a_number
-from bayesbatch.core.issues import Code
+from bayesbatch.core.faults import Faults, not_a_number
+from bayesbatch.core.issues import Code, Issue
 from bayesbatch.core.labels import raw_bytes
 from bayesbatch.core.table import Batch, Measure, Roles
 from bayesbatch.core.wording import canonical, figure
@@ -126,21 +126,33 @@ def _family_faults(batch: Batch, measure: Measure, figures: Figures, rules: Rule
         yield Fault(Code.FRACTIONAL_COUNT, fractional(total) & readable, measure.value, describe, remedy)
 
 
-def counts_taken_for_rates(batch: Batch, measure: Measure, figures: Figures, rules: Rules) -> Fault:
-    """Rows whose total is not whole. They are faults only if every value in the table turns out to be whole."""
-    name = batch.place.headers[measure.value]
+class WholeRates:
+    """Catches counts that were taken for rates: every value in the table is whole, and some totals are not."""
 
-    def describe(row: int) -> str:
-        return (
-            f"Every {name} is a whole number, but as a rate this one makes "
-            f"{figure(figures.total[row], 6)} events in its row."
+    def __init__(self, rules: Rules) -> None:
+        settings, family = rules.settings, rules.family
+        self._suspect = bool(
+            family and family.counts and rules.convention == "per_unit" and not settings.fractional_counts
+        )
+        self._faults = Faults()
+        self._remedy = (
+            f"If the values are counts, {settings.remedy('convention', 'total')}. "
+            f"If they really are rates, {settings.remedy('fractional_counts', 'yes')}."
         )
 
-    remedy = (
-        f"If the values are counts, {rules.settings.remedy('convention', 'total')}. "
-        f"If they really are rates, {rules.settings.remedy('fractional_counts', 'yes')}"
-    )
-    return Fault(Code.FRACTIONAL_COUNT, fractional(figures.total), measure.value, describe, remedy)
+    def watch(self, batch: Batch, measure: Measure, figures: Figures) -> None:
+        def describe(row: int) -> str:
+            events = figure(figures.total[row], 6)
+            return f"Every {batch.place.headers[measure.value]} is whole, but as a rate this one makes {events} events."
+
+        self._suspect = self._suspect and not fractional(figures.value).any()
+        if self._suspect:
+            self._faults.add_where(
+                Code.FRACTIONAL_COUNT, batch, fractional(figures.total), measure.value, describe, self._remedy
+            )
+
+    def issues(self) -> list[Issue]:
+        return self._faults.issues() if self._suspect else []
 
 
 def _says(message: str, _row: int) -> str:

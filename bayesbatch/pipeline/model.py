@@ -12,7 +12,7 @@ from bayesbatch.core.settings import CONVENTIONS, Settings
 from bayesbatch.core.wording import canonical, figure, listed, quoted, suggestion
 from bayesbatch.families import FAMILIES, Family, parse_family
 from bayesbatch.pipeline.figures import Rules
-from bayesbatch.pipeline.intake import USED, Taken
+from bayesbatch.pipeline.intake import Taken
 from bayesbatch.priors.methods import Method, parse_method
 from bayesbatch.priors.typed import Prior, parse_prior, priors_from_table
 
@@ -122,8 +122,10 @@ def _conflicts(settings: Settings, family: Family) -> list[tuple[str, str]]:
 
 def unchosen_convention(settings: Settings, tables: Sequence[Taken]) -> Issue:
     """Ask for the convention, showing what the data comes to under each."""
-    _, exposure, total = sum(table.tallies[USED] for table in tables) if tables else (0, 0, 0)  # type: ignore[misc]
-    overall = {"total": total, "per_unit": sum(table.weighted_total for table in tables)}
+    exposure, *totals = (
+        sum(table.sums[name].sum() for table in tables) for name in ("exposure", "actual", "actual_per_unit")
+    )
+    overall = dict(zip(CONVENTIONS, totals, strict=True))
     readings = [
         f"With {name}, {meaning}" + (f": overall, {figure(overall[name] / exposure)} per unit." if exposure else ".")
         for name, meaning in CONVENTIONS.items()

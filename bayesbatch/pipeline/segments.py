@@ -16,7 +16,7 @@ from bayesbatch.core.wording import counted, listed, quoted
 from bayesbatch.pipeline.intake import Taken
 from bayesbatch.pipeline.keys import in_one_spelling, key_columns, locate_rows
 from bayesbatch.pipeline.periods import PeriodError, timeline
-from bayesbatch.pipeline.sums import PERIOD, VALUE, Sums, key_names, mean, merge, merge_with_groups
+from bayesbatch.pipeline.sums import PERIOD, STRATUM, VALUE, Sums, key_names, mean, merge, merge_with_groups
 
 NEVER_SEEN = 2**63 - 1
 
@@ -118,7 +118,7 @@ def history_of(
 
 def standardised(sums: Sums, reference: Bools | None = None) -> Sums:
     """Weights multiplied by the pooled rate of their stratum, among the `reference` entries or all."""
-    if not (strata := [name for name in sums.by if name.startswith("stratum")]):
+    if not (strata := [name for name in sums.by if name.startswith(STRATUM)]):
         return sums
     counted_in = 1.0 if reference is None else reference
     pooled, stratum = merge_with_groups(

@@ -11,7 +11,7 @@ from bayesbatch.core.arrays import Floats, Ints
 from bayesbatch.core.labels import Labels
 from bayesbatch.pipeline.keys import group
 
-PERIOD, VALUE = "period", "value"
+PERIOD, STRATUM, VALUE = "period", "stratum", "value"
 ROW_SPAN = 2**36
 """`first` is a row number plus a multiple of this, which puts whole files in order."""
 

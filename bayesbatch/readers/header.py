@@ -107,4 +107,4 @@ def _best_line(grid: Grid, needs: Sequence[Need]) -> tuple[int, Header] | None:
 
     whole = next((line for line in chain(lines, stacked) if met(line) == len(needs)), None)
     best = whole or max(lines, key=lambda line: (met(line), sum(map(bool, line.cells))), default=None)
-    return best and (met(best), Header(grid, best))
+    return (met(best), Header(grid, best)) if best else None

@@ -39,10 +39,6 @@ def read_prior_table(
     standalone = {parameters["distribution"]} if "distribution" in parameters else set()
     batch = read_whole(header, Wanted(labels, numbers, standalone=standalone, is_data=False), settings)
     issues = cell_issues(batch)
-    issues += [
-        warning(Code.FOOTNOTE, header.place.row(row), f"{quoted(text)} was left out as a note.")
-        for row, text in batch.notes[:5]
-    ]
     if analysis is not None:
         batch, strangers = _for_analysis(batch, analysis, settings.analysis, analyses)
         issues += strangers

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from bayesbatch.core.faults import FIELD_COUNT_REMEDY, Faults, not_a_number
+from bayesbatch.core.faults import Faults, not_a_number
 from bayesbatch.core.issues import Code, Issue, refusal
 from bayesbatch.core.places import Place
 from bayesbatch.core.settings import Settings
@@ -65,12 +65,12 @@ def read_whole(header: Header, wanted: Wanted, settings: Settings) -> Batch:
 
 def cell_issues(batch: Batch) -> list[Issue]:
     """The faults of a table in which any cell may be blank."""
-    faults = Faults()
-    rows = np.array([row for row, _ in batch.ragged])
-    faults.add(Code.FIELD_COUNT, batch.place, rows, None, lambda at: f"{batch.ragged[at][1]} {FIELD_COUNT_REMEDY}.")
+    faults, notes = Faults(), Faults("warning")
+    faults.add_ragged(batch)
+    notes.add_notes(batch)
     for index, column in batch.numbers.items():
         unreadable = np.isnan(column.values) & ~column.blank()
         faults.add_where(
             Code.NOT_A_NUMBER, batch, unreadable, index, partial(not_a_number, batch, index), "Correct it."
         )
-    return [*batch.issues, *faults.issues()]
+    return [*batch.issues, *faults.issues(), *notes.issues()]
