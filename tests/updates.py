@@ -6,7 +6,7 @@ import pandas as pd
 from bayesbatch.core.evidence import Evidence, Observations
 from bayesbatch.core.settings import Settings
 from bayesbatch.families import parse_family
-from bayesbatch.pipeline.posterior import update
+from bayesbatch.pipeline.posterior import Update, chosen_quantity
 from bayesbatch.priors.typed import parse_prior
 
 FIGURES = ["estimate", "sd", "lower", "upper"]
@@ -14,7 +14,8 @@ FIGURES = ["estimate", "sd", "lower", "upper"]
 
 def _update(family, prior, evidence, settings):
     prior = parse_prior(prior, family, "prior") if isinstance(prior, str) else prior
-    return update(family, prior, evidence, Settings(**settings))
+    chosen = Settings(**settings)
+    return Update(family, prior, evidence, chosen, chosen_quantity(family, chosen))
 
 
 def from_sums(family, prior, statistic, exposure, **settings):

@@ -1,7 +1,7 @@
 """Likelihoods, one to a file."""
 
 from bayesbatch.core.wording import listed, quoted, suggestion
-from bayesbatch.families.base import Example, Family, RowFault, Sums
+from bayesbatch.families.base import Example, Family, RowFault, SegmentData
 from bayesbatch.families.binomial import Binomial
 from bayesbatch.families.conjugate import ConjugateFamily, NaturalFamily
 from bayesbatch.families.custom import Custom
@@ -17,7 +17,16 @@ from bayesbatch.families.poisson import Poisson
 from bayesbatch.families.uniform import Uniform
 from bayesbatch.numerics.formula import parse_call
 
-__all__ = ["FAMILIES", "ConjugateFamily", "Example", "Family", "NaturalFamily", "RowFault", "Sums", "parse_family"]
+__all__ = [
+    "FAMILIES",
+    "ConjugateFamily",
+    "Example",
+    "Family",
+    "NaturalFamily",
+    "RowFault",
+    "SegmentData",
+    "parse_family",
+]
 
 _REGISTERED: tuple[type[Family], ...] = (
     Poisson,

@@ -56,7 +56,7 @@ class Example:
 
 
 @dataclass(frozen=True)
-class Sums:
+class SegmentData:
     """Some segments' data, as a likelihood sees it. Any `observations` are in order of segment, then value."""
 
     statistic: Floats
@@ -184,14 +184,14 @@ class Family(ABC):
         return np.full(np.broadcast(total, exposure, mean).shape, np.nan)
 
     @abstractmethod
-    def log_likelihood(self, sums: Sums) -> Likelihood: ...
+    def log_likelihood(self, sums: SegmentData) -> Likelihood: ...
 
     @abstractmethod
-    def landmarks(self, sums: Sums) -> list[Landmark]:
+    def landmarks(self, sums: SegmentData) -> list[Landmark]:
         """Where each segment's likelihood may have its peaks."""
 
     @quietly
-    def observed(self, sums: Sums, quantity: Transform) -> Floats:
+    def observed(self, sums: SegmentData, quantity: Transform) -> Floats:
         """The maximum-likelihood estimate of a quantity."""
         assert self.mean
         per_unit = sums.statistic / np.where(sums.exposure > 0, sums.exposure, np.nan)

@@ -7,7 +7,7 @@ import numpy as np
 
 from bayesbatch.core.arrays import Floats
 from bayesbatch.core.issues import Code
-from bayesbatch.families.base import Example, Likelihood, RowFault, Sums
+from bayesbatch.families.base import Example, Likelihood, RowFault, SegmentData
 from bayesbatch.families.conjugate import NaturalFamily
 from bayesbatch.numerics.distributions import Beta, Distribution
 from bayesbatch.numerics.points import Landmark, Point
@@ -79,10 +79,10 @@ class Binomial(NaturalFamily):
     def variance(self, mean: Floats) -> Floats:
         return mean * (1 - mean)
 
-    def log_likelihood(self, sums: Sums) -> Likelihood:
+    def log_likelihood(self, sums: SegmentData) -> Likelihood:
         return two_outcomes(*self.increments(sums.statistic, sums.exposure))
 
-    def landmarks(self, sums: Sums) -> list[Landmark]:
+    def landmarks(self, sums: SegmentData) -> list[Landmark]:
         return self.posterior(self.jeffreys, sums.statistic, sums.exposure).landmarks()
 
     def greatest_statistic(self, exposure: Floats) -> Floats:

@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from bayesbatch.core.arrays import Floats
-from bayesbatch.families.base import Family, Likelihood, Sums
+from bayesbatch.families.base import Family, Likelihood, SegmentData
 from bayesbatch.numerics.distributions import Distribution
 from bayesbatch.numerics.points import Point
 from bayesbatch.numerics.predictive import Predictive
@@ -49,7 +49,7 @@ class ConjugateFamily(Family):
         """The conjugate distribution under which a quantity, by default the first, has this mean and sd."""
         return self.transforms[quantity or self.quantities[0]].matching(self.conjugate, floats(mean), floats(sd))
 
-    def credibility(self, prior: Distribution, sums: Sums, quantity: Transform) -> Floats:
+    def credibility(self, prior: Distribution, sums: SegmentData, quantity: Transform) -> Floats:
         """The weight of the data, for a quantity whose posterior mean is a straight blend. Otherwise NaN."""
         return floats(np.nan)
 
@@ -88,6 +88,12 @@ class NaturalFamily(ConjugateFamily):
         pairs = zip(prior.parameters.values(), self.increments(statistic, exposure), strict=True)
         return self.conjugate(*(before + added for before, added in pairs))
 
+    @property
+    def variance_curvature(self) -> float:
+        """The q in variance(m) = … + q·m², so that the mean of variance(m) is variance(mean of m) + q·var(m)."""
+        at_zero, at_half, at_one = self.variance(floats([0, 0.5, 1]))
+        return float(2 * ((at_zero - at_half) + (at_one - at_half)))
+
     def from_mean_weight(self, mean: Floats, weight: Floats) -> Distribution:
         return self.from_kernel(*self.kernel_for(floats(mean), floats(weight)))
 
@@ -96,7 +102,7 @@ class NaturalFamily(ConjugateFamily):
         return self.transforms[self.quantities[0]].moments(distribution)[0], self.to_kernel(distribution)[1]
 
     @quietly
-    def credibility(self, prior: Distribution, sums: Sums, quantity: Transform) -> Floats:
+    def credibility(self, prior: Distribution, sums: SegmentData, quantity: Transform) -> Floats:
         return floats(sums.exposure / (self.to_kernel(prior)[1] + sums.exposure) if quantity == self.mean else np.nan)
 
     @quietly
@@ -104,5 +110,7 @@ class NaturalFamily(ConjugateFamily):
         if self.single_observation or not self.mean:
             return super().deviance(total, exposure, mean)
         # A prediction at the very edge of the range has a logarithm of −∞, and 0 × ∞ would lose an exact fit.
-        fall = self.log_likelihood(Sums(floats(total), floats(exposure))).relative(self.mean.inverse(Point(mean)), ...)
+        fall = self.log_likelihood(SegmentData(floats(total), floats(exposure))).relative(
+            self.mean.inverse(Point(mean)), ...
+        )
         return np.where(total == exposure * mean, 0.0, np.where(np.isnan(fall) & ~np.isnan(mean), np.inf, -2 * fall))

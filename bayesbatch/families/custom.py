@@ -9,7 +9,7 @@ import numpy as np
 from bayesbatch.core.arrays import Bools, Floats, Ints
 from bayesbatch.core.evidence import Observations
 from bayesbatch.core.issues import Code
-from bayesbatch.families.base import REPEAT_NAMES, Example, Family, Likelihood, RowFault, Sums
+from bayesbatch.families.base import REPEAT_NAMES, Example, Family, Likelihood, RowFault, SegmentData
 from bayesbatch.numerics.formula import Call, Formula
 from bayesbatch.numerics.peaks import highest_point
 from bayesbatch.numerics.points import Landmark, Point
@@ -91,7 +91,7 @@ class Custom(Family):
         return lower, upper
 
     @quietly
-    def log_likelihood(self, sums: Sums) -> Likelihood:
+    def log_likelihood(self, sums: SegmentData) -> Likelihood:
         seen, first, count = _by_segment(sums)
         lower, upper = np.full(len(count), -np.inf), np.full(len(count), np.inf)
         lows, highs = self._bounds(seen.value)
@@ -113,21 +113,21 @@ class Custom(Family):
 
         return Likelihood(floats(0.0), relative, lower, upper)
 
-    def landmarks(self, sums: Sums) -> list[Landmark]:
+    def landmarks(self, sums: SegmentData) -> list[Landmark]:
         """A spread of the values themselves, since theta is often a location, with a peak near each cluster."""
         seen, first, count = _by_segment(sums)
         values = np.append(seen.value, np.nan)
         places = [np.where(count > 0, first + np.round(share * (count - 1)), -1) for share in _SPREAD_OF_STARTS]
         return [Landmark(Point(values[place.astype(int)]), floats(np.nan)) for place in places]
 
-    def observed(self, sums: Sums, quantity: Transform) -> Floats:
+    def observed(self, sums: SegmentData, quantity: Transform) -> Floats:
         likelihood = self.log_likelihood(sums)
         lower, upper = np.maximum(likelihood.lower, self.domain[0]), np.minimum(likelihood.upper, self.domain[1])
         best = highest_point(likelihood.relative, lower, upper, self.landmarks(sums))
         return np.where(sums.exposure > 0, best, np.nan)
 
 
-def _by_segment(sums: Sums) -> tuple[Observations, Ints, Ints]:
+def _by_segment(sums: SegmentData) -> tuple[Observations, Ints, Ints]:
     """The observations, where each segment's begin, and how many it has."""
     assert sums.observations
     count = np.bincount(sums.observations.segment, minlength=len(sums.exposure))

@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from bayesbatch.core.arrays import Floats
-from bayesbatch.families.base import AMOUNT_NAMES, Example, Likelihood, Sums
+from bayesbatch.families.base import AMOUNT_NAMES, Example, Likelihood, SegmentData
 from bayesbatch.families.conjugate import NaturalFamily
 from bayesbatch.numerics.distributions import Distribution, Gamma
 from bayesbatch.numerics.points import Landmark, Point
@@ -62,13 +62,13 @@ class GammaAmounts(NaturalFamily):
         return mean**2 / self.shape
 
     @quietly
-    def credibility(self, prior: Distribution, sums: Sums, quantity: Transform) -> Floats:
+    def credibility(self, prior: Distribution, sums: SegmentData, quantity: Transform) -> Floats:
         if quantity != IDENTITY:
             return super().credibility(prior, sums, quantity)
         return sums.statistic / (prior.parameters["rate"] + sums.statistic)
 
     @quietly
-    def log_likelihood(self, sums: Sums) -> Likelihood:
+    def log_likelihood(self, sums: SegmentData) -> Likelihood:
         shape, total = np.broadcast_arrays(*self.increments(sums.statistic, sums.exposure))
         amounts, nil = Shortfall(shape, total), (total == 0) & (shape > 0)
 
@@ -80,7 +80,7 @@ class GammaAmounts(NaturalFamily):
         at_nil = np.where(shape == 1, np.log(sums.exposure), np.nan)
         return Likelihood(np.where(nil, at_nil, log_peak_mass(shape) + np.log(shape * sums.exposure / total)), relative)
 
-    def landmarks(self, sums: Sums) -> list[Landmark]:
+    def landmarks(self, sums: SegmentData) -> list[Landmark]:
         return Gamma(*self.increments(sums.statistic, sums.exposure)).landmarks()
 
     @quietly

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from bayesbatch.core.arrays import Floats
-from bayesbatch.families.base import Example, Family, Likelihood, RowFault, Sums
+from bayesbatch.families.base import Example, Family, Likelihood, RowFault, SegmentData
 from bayesbatch.numerics.formula import Call
 from bayesbatch.numerics.partition import LogPartition
 from bayesbatch.numerics.points import Landmark, Point
@@ -73,19 +73,19 @@ class Kernel(Family):
     def row_faults(self, total: Floats, exposure: Floats) -> Iterator[RowFault]:
         yield from ()
 
-    def log_likelihood(self, sums: Sums) -> Likelihood:
+    def log_likelihood(self, sums: SegmentData) -> Likelihood:
         def relative(theta: Point, rows: Rows) -> Floats:
             assert self.partition
             return self.partition.log_kernel(theta, sums.statistic[rows], sums.exposure[rows])
 
         return Likelihood(floats(np.nan), relative)
 
-    def landmarks(self, sums: Sums) -> list[Landmark]:
+    def landmarks(self, sums: SegmentData) -> list[Landmark]:
         assert self.partition
         return self.partition.landmarks(sums.statistic, sums.exposure)
 
     @quietly
-    def observed(self, sums: Sums, quantity: Transform) -> Floats:
+    def observed(self, sums: SegmentData, quantity: Transform) -> Floats:
         if self.partition:
             return super().observed(sums, quantity)
         return sums.statistic / sums.exposure

@@ -7,7 +7,7 @@ import numpy as np
 
 from bayesbatch.core.arrays import Floats
 from bayesbatch.core.issues import Code
-from bayesbatch.families.base import AMOUNT_NAMES, NOT_POSITIVE, REPEAT_NAMES, Example, RowFault, Sums
+from bayesbatch.families.base import AMOUNT_NAMES, NOT_POSITIVE, REPEAT_NAMES, Example, RowFault, SegmentData
 from bayesbatch.families.normal import NormalValues
 from bayesbatch.numerics.distributions import Distribution
 from bayesbatch.numerics.points import Point
@@ -74,9 +74,9 @@ class Lognormal(NormalValues):
         # An amount's expected value is exp(m + sigma²/2 + sigma²/(2·tau)), where mu has prior mean m.
         return np.where(weight > 0, weight * np.log(mean) - self.unit_variance * (weight + 1) / 2, 0.0), weight
 
-    def credibility(self, prior: Distribution, sums: Sums, quantity: Transform) -> Floats:
+    def credibility(self, prior: Distribution, sums: SegmentData, quantity: Transform) -> Floats:
         return floats(np.nan)
 
     @quietly
-    def observed(self, sums: Sums, quantity: Transform) -> Floats:
+    def observed(self, sums: SegmentData, quantity: Transform) -> Floats:
         return quantity.forward(Point(sums.statistic / sums.exposure)).value

@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from bayesbatch.core.arrays import Floats
-from bayesbatch.families.base import COUNT_NAMES, EXPOSURE_NAMES, Example, Likelihood, Sums
+from bayesbatch.families.base import COUNT_NAMES, EXPOSURE_NAMES, Example, Likelihood, SegmentData
 from bayesbatch.families.binomial import two_outcomes
 from bayesbatch.families.conjugate import NaturalFamily
 from bayesbatch.numerics.distributions import Beta, Distribution
@@ -66,19 +66,19 @@ class NegativeBinomial(NaturalFamily):
         return mean * (1 + mean / self.size)
 
     @quietly
-    def credibility(self, prior: Distribution, sums: Sums, quantity: Transform) -> Floats:
+    def credibility(self, prior: Distribution, sums: SegmentData, quantity: Transform) -> Floats:
         if quantity != IDENTITY:
             return super().credibility(prior, sums, quantity)
         trials = self.size * sums.exposure + sums.statistic
         return trials / (sum(prior.parameters.values()) + trials)
 
     @quietly
-    def log_likelihood(self, sums: Sums) -> Likelihood:
+    def log_likelihood(self, sums: SegmentData) -> Likelihood:
         successes, failures = self.increments(sums.statistic, sums.exposure)
         unordered = two_outcomes(successes, failures)
         return replace(unordered, constant=unordered.constant - np.log1p(failures / successes))
 
-    def landmarks(self, sums: Sums) -> list[Landmark]:
+    def landmarks(self, sums: SegmentData) -> list[Landmark]:
         return self.posterior(self.jeffreys, sums.statistic, sums.exposure).landmarks()
 
     def sampling_cdf(self, statistic: Floats, exposure: Floats, parameter: Point) -> Floats:

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from bayesbatch.core.arrays import Floats
-from bayesbatch.families.base import Example, Likelihood, Sums
+from bayesbatch.families.base import Example, Likelihood, SegmentData
 from bayesbatch.families.conjugate import NaturalFamily
 from bayesbatch.numerics.distributions import Distribution, Normal
 from bayesbatch.numerics.formula import Call
@@ -84,19 +84,19 @@ class NormalValues(NaturalFamily):
         return np.full(np.shape(mean), self.unit_variance)
 
     @quietly
-    def log_likelihood(self, sums: Sums) -> Likelihood:
+    def log_likelihood(self, sums: SegmentData) -> Likelihood:
         average = self._average(sums)
         return Likelihood(average.log_constant(), lambda mean, rows: average.take(rows).log_kernel(mean))
 
-    def landmarks(self, sums: Sums) -> list[Landmark]:
+    def landmarks(self, sums: SegmentData) -> list[Landmark]:
         return self._average(sums).landmarks()
 
-    def _average(self, sums: Sums) -> Normal:
+    def _average(self, sums: SegmentData) -> Normal:
         return self.from_kernel(sums.statistic, sums.exposure)
 
     @quietly
     def sampling_cdf(self, statistic: Floats, exposure: Floats, parameter: Point) -> Floats:
-        return self._average(Sums(statistic, exposure)).survival(parameter)
+        return self._average(SegmentData(statistic, exposure)).survival(parameter)
 
     @quietly
     def predictive(self, distribution: Distribution, exposure: Floats) -> Normal:

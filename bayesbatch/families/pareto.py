@@ -7,7 +7,7 @@ import numpy as np
 
 from bayesbatch.core.arrays import Floats
 from bayesbatch.core.issues import Code
-from bayesbatch.families.base import REPEAT_NAMES, Example, RowFault, Sums
+from bayesbatch.families.base import REPEAT_NAMES, Example, RowFault, SegmentData
 from bayesbatch.families.gamma import GammaAmounts
 from bayesbatch.numerics.formula import number_text
 from bayesbatch.numerics.points import Point
@@ -60,5 +60,5 @@ class ParetoLosses(GammaAmounts):
         yield RowFault(Code.OUT_OF_RANGE, total < self.minimum, "{value_name} is {value}, which " + message)
 
     @quietly
-    def observed(self, sums: Sums, quantity: Transform) -> Floats:
+    def observed(self, sums: SegmentData, quantity: Transform) -> Floats:
         return quantity.forward(Point(sums.exposure / sums.statistic)).value

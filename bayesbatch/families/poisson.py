@@ -5,7 +5,7 @@ from types import MappingProxyType
 import numpy as np
 
 from bayesbatch.core.arrays import Floats
-from bayesbatch.families.base import COUNT_NAMES, Example, Likelihood, Sums
+from bayesbatch.families.base import COUNT_NAMES, Example, Likelihood, SegmentData
 from bayesbatch.families.conjugate import NaturalFamily
 from bayesbatch.numerics.distributions import Distribution, Gamma
 from bayesbatch.numerics.points import Landmark, Point
@@ -54,11 +54,11 @@ class Poisson(NaturalFamily):
     def variance(self, mean: Floats) -> Floats:
         return mean
 
-    def log_likelihood(self, sums: Sums) -> Likelihood:
+    def log_likelihood(self, sums: SegmentData) -> Likelihood:
         events = Shortfall(sums.statistic, sums.exposure)
         return Likelihood(log_peak_mass(sums.statistic), lambda rate, rows: -events.at(rate.log, rows))
 
-    def landmarks(self, sums: Sums) -> list[Landmark]:
+    def landmarks(self, sums: SegmentData) -> list[Landmark]:
         return Gamma(sums.statistic + 0.5, sums.exposure).landmarks()
 
     @quietly

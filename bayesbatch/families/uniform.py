@@ -9,7 +9,7 @@ from scipy import special
 
 from bayesbatch.core.arrays import Floats
 from bayesbatch.core.issues import Code
-from bayesbatch.families.base import NOT_POSITIVE, REPEAT_NAMES, Example, Likelihood, RowFault, Sums
+from bayesbatch.families.base import NOT_POSITIVE, REPEAT_NAMES, Example, Likelihood, RowFault, SegmentData
 from bayesbatch.families.conjugate import ConjugateFamily
 from bayesbatch.numerics.distributions import Distribution, Parameterised, Pareto
 from bayesbatch.numerics.points import Landmark, Point
@@ -56,17 +56,17 @@ class Uniform(ConjugateFamily):
         return Pareto(shape + exposure, np.maximum(minimum, statistic))
 
     @quietly
-    def log_likelihood(self, sums: Sums) -> Likelihood:
+    def log_likelihood(self, sums: SegmentData) -> Likelihood:
         largest, count = np.broadcast_arrays(sums.statistic, sums.exposure)
         log_largest = np.where(count > 0, np.log(largest), 0.0)
         return Likelihood(
             np.log(count / largest), lambda theta, rows: count[rows] * (log_largest[rows] - theta.log), lower=largest
         )
 
-    def landmarks(self, sums: Sums) -> list[Landmark]:
+    def landmarks(self, sums: SegmentData) -> list[Landmark]:
         return Pareto(sums.exposure, sums.statistic).landmarks()
 
-    def observed(self, sums: Sums, quantity: Transform) -> Floats:
+    def observed(self, sums: SegmentData, quantity: Transform) -> Floats:
         return quantity.forward(Point(np.where(sums.exposure > 0, sums.statistic, np.nan))).value
 
     @quietly

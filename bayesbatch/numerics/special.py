@@ -85,20 +85,36 @@ def log_gamma_difference(start: ArrayLike, step: ArrayLike) -> Floats:
     return result
 
 
+def _digamma_series(x: Floats) -> Floats:
+    """digamma(x) − log(x) + 1/(2x) + 1/(12x²), to full precision from x = 15."""
+    r = 1 / (x * x)
+    return r * r * (1 / 120 - r * (1 / 252 - r * (1 / 240 - r / 132)))
+
+
+def digamma_tail(x: Floats) -> Floats:
+    """digamma(x) − log(x) + 1/(2x), which keeps its digits however large x is."""
+    tail = _digamma_series(x) - 1 / (12 * x * x)
+    few = x[small := x < _STIRLING_FROM]
+    tail[small] = special.digamma(few) - np.log(few) + 0.5 / few
+    return tail
+
+
 @quietly
 def digamma_difference(start: ArrayLike, step: ArrayLike) -> Floats:
     """digamma(start + step) − digamma(start), for step ≥ 0, however large `start` is."""
-
-    def remainder(x: Floats) -> Floats:
-        r = 1 / (x * x)
-        return r * r * (1 / 120 - r * (1 / 252 - r * (1 / 240 - r / 132)))
-
     a, n = together(start, step)
-    gap = n / a / (a + n)
-    result = floats(np.log1p(n / a) + gap * (0.5 + (1 / a + 1 / (a + n)) / 12) + remainder(a + n) - remainder(a))
+    leading = np.log1p(n / a) + n / a / (a + n) * (0.5 + (1 / a + 1 / (a + n)) / 12)
+    result = floats(leading + _digamma_series(a + n) - _digamma_series(a))
     small = a < _STIRLING_FROM
     result[small] = special.digamma(a[small] + n[small]) - special.digamma(a[small])
     return result
+
+
+def log_less_change(ratio: Floats, change: Floats) -> Floats:
+    """log(ratio) − change, where change = ratio − 1 and both are known to full precision."""
+    u = change
+    series = u * u * (-1 / 2 + u * (1 / 3 + u * (-1 / 4 + u / 5)))
+    return np.where(np.abs(u) < 1e-3, series, np.log(ratio) - u)
 
 
 @quietly

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bayesbatch.core.arrays import Bools, Floats
-from bayesbatch.families import ConjugateFamily, Sums
+from bayesbatch.families import ConjugateFamily, SegmentData
 from bayesbatch.numerics.propriety import YES
 from bayesbatch.numerics.special import quietly
 from bayesbatch.priors.belief import Belief
@@ -13,7 +13,7 @@ _PRIOR_TAIL = 0.02
 
 
 @quietly
-def prior_conflicts(prior: Belief, sums: Sums, log_marginal: Floats) -> Bools:
+def prior_conflicts(prior: Belief, sums: SegmentData, log_marginal: Floats) -> Bools:
     """Whether the chance of a statistic at least this far out, on either side, is below `CONFLICT_BELOW`.
 
     Two lower bounds clear most segments cheaply. A count's tail is at least its own mass. And any tail is at

@@ -9,8 +9,8 @@ from bayesbatch.core.settings import CONVENTIONS, Settings
 from bayesbatch.core.wording import canonical, counted, listed
 from bayesbatch.families import ConjugateFamily, Family, NaturalFamily
 from bayesbatch.families.kernel import Kernel
+from bayesbatch.priors.methods import METHOD_NAMES
 from bayesbatch.priors.prior import NAMED_FORMS
-from bayesbatch.priors.typed import ESTIMATOR_NAMES
 
 _WIDTH = 100
 _VERDICTS = {"yes": "proper", "no": "not proper", "unknown": "not known to be proper"}
@@ -118,7 +118,7 @@ def _method(row: _Row) -> str:
     """The estimator that gave this segment its prior, or nothing if it was typed."""
     source = canonical(row.text("prior_source"))
     fitted = row.has("sd_given_prior") or Flag.NO_SPREAD in row.flags
-    return source if source in ESTIMATOR_NAMES else "fit" * fitted
+    return source if source in METHOD_NAMES else "fit" * fitted
 
 
 def _prior(settings: Settings, row: _Row) -> Iterator[str]:

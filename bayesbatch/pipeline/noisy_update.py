@@ -13,7 +13,6 @@ from bayesbatch.pipeline.posterior import Update
 from bayesbatch.pipeline.prediction import Prediction, interval_ends, predict
 from bayesbatch.priors.belief import Belief
 from bayesbatch.priors.closed_form import ClosedForm
-from bayesbatch.priors.portfolio import variance_curvature
 
 _NEARLY_ALL = 1 - 1e-6
 
@@ -35,23 +34,15 @@ class NoisyUpdate(Update):
     period_variance: float = 0.0
     """The variance of a period's level, as a multiple of the average."""
 
-    def predict(self, exposure: Floats) -> Prediction:
-        if self.dispersion == 1 and not self.period_variance:
-            return super().predict(exposure)
-        assert self.family.mean
-        parts = [
-            self._predict(prior.updated(sums, self.family.log_likelihood(sums)), exposure[block])
-            for block, prior, sums in self._blocks(self.family.mean)
-        ]
-        return Prediction(*map(np.concatenate, zip(*parts, strict=True)))
-
     @quietly
-    def _predict(self, posterior: Belief, exposure: Floats) -> Prediction:
+    def predict_from(self, posterior: Belief, exposure: Floats) -> Prediction:
         """The family's own predictive, under the conjugate distribution that gives it the right two moments."""
+        if self.dispersion == 1 and not self.period_variance:
+            return super().predict_from(posterior, exposure)
         family, level = self.family, self.settings.level
         assert isinstance(family, NaturalFamily) and family.mean
         mean, sd, exposure = together(*posterior.moments(), exposure)
-        unit, curvature, total = family.variance(mean), variance_curvature(family), exposure * mean
+        unit, curvature, total = family.variance(mean), family.variance_curvature, exposure * mean
         chance = exposure * (unit + curvature * sd**2)
         variance = self.dispersion * chance + (exposure * sd) ** 2 + total**2 * self.period_variance
 

@@ -14,7 +14,7 @@ from bayesbatch.core.evidence import Evidence, Observations
 from bayesbatch.core.issues import Code
 from bayesbatch.core.settings import Settings
 from bayesbatch.core.wording import canonical, listed, quoted, suggestion
-from bayesbatch.families import ConjugateFamily, Family, Sums
+from bayesbatch.families import ConjugateFamily, Family, SegmentData
 from bayesbatch.numerics.points import Point
 from bayesbatch.numerics.propriety import NO, WORDS, YES
 from bayesbatch.numerics.special import finite_or_blank, quietly
@@ -50,11 +50,6 @@ def summarise(belief: Belief, settings: Settings) -> dict[str, Floats]:
     return columns if settings.threshold is None else columns | {"prob_above": belief.above(settings.threshold)}
 
 
-def update(family: Family, prior: Prior, evidence: Evidence, settings: Settings) -> "Update":
-    """The posterior of each segment. Nothing is worked out until it is asked for."""
-    return Update(family, prior, evidence, settings, chosen_quantity(family, settings))
-
-
 @dataclass(frozen=True, eq=False)
 class Update:
     """Its arrays have an entry for each segment of the evidence. It also serves as an analysis's `Curves`."""
@@ -80,10 +75,14 @@ class Update:
     def predict(self, exposure: Floats) -> Prediction:
         """The next total in each segment's exposure."""
         parts = [
-            predict(prior.updated(sums, self.family.log_likelihood(sums)), exposure[block], self.settings.level)
+            self.predict_from(prior.updated(sums, self.family.log_likelihood(sums)), exposure[block])
             for block, prior, sums in self._blocks(self.family.mean or self.quantity)
         ]
         return Prediction(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def predict_from(self, posterior: Belief, exposure: Floats) -> Prediction:
+        """The next total of one block of segments, from their posterior."""
+        return predict(posterior, exposure, self.settings.level)
 
     def prior_density(self, segment: int, points: Floats) -> Floats:
         return self._prior_of(segment).density(points)
@@ -99,7 +98,7 @@ class Update:
             return np.full(exposure.shape, np.nan), np.full(exposure.shape, np.nan)
         prior = self._prior_of(segment)
         statistics = [prior.statistic_quantile(each, exposure) for each in interval_ends(level)]
-        ends = [self.family.observed(Sums(each, exposure), self.quantity) for each in statistics]
+        ends = [self.family.observed(SegmentData(each, exposure), self.quantity) for each in statistics]
         return finite_or_blank(np.minimum(*ends)), finite_or_blank(np.maximum(*ends))
 
     def _prior_of(self, segment: int) -> Belief:
@@ -113,13 +112,13 @@ class Update:
         order = order[seen.weight[order] > 0]
         return Observations(seen.segment[order], seen.value[order], seen.weight[order])
 
-    def _sums(self, block: slice) -> Sums:
+    def _sums(self, block: slice) -> SegmentData:
         if seen := self._observations:
             rows = slice(*np.searchsorted(seen.segment, [block.start, block.stop]))
             seen = Observations(seen.segment[rows] - block.start, seen.value[rows], seen.weight[rows])
-        return Sums(self.evidence.statistic[block], self.evidence.exposure[block], seen)
+        return SegmentData(self.evidence.statistic[block], self.evidence.exposure[block], seen)
 
-    def _blocks(self, quantity: Transform) -> Iterator[tuple[slice, Belief, Sums]]:
+    def _blocks(self, quantity: Transform) -> Iterator[tuple[slice, Belief, SegmentData]]:
         count = len(self.evidence)
         size = _CLOSED_AT_ONCE if self.prior.is_closed_form(self.family) else _NUMERICAL_AT_ONCE
         belief = None
@@ -149,7 +148,7 @@ class Update:
 
 
 @quietly
-def _block_results(prior: Belief, sums: Sums, settings: Settings) -> tuple[dict[str, Any], dict[Flag, Bools]]:
+def _block_results(prior: Belief, sums: SegmentData, settings: Settings) -> tuple[dict[str, Any], dict[Flag, Bools]]:
     family = prior.family
     likelihood = family.log_likelihood(sums)
     posterior = prior.updated(sums, likelihood)

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from bayesbatch.core.arrays import Bools, Floats, Ints
-from bayesbatch.families.base import Family, Likelihood, Sums
+from bayesbatch.families.base import Family, Likelihood, SegmentData
 from bayesbatch.families.conjugate import ConjugateFamily
 from bayesbatch.numerics.points import Point
 from bayesbatch.numerics.predictive import count_quantile
@@ -33,7 +33,7 @@ class Belief(ABC):
         return self if quantity == self.quantity else replace(self, quantity=quantity)
 
     @abstractmethod
-    def updated(self, sums: Sums, likelihood: Likelihood) -> "Belief":
+    def updated(self, sums: SegmentData, likelihood: Likelihood) -> "Belief":
         """The posterior."""
 
     @property
@@ -80,7 +80,7 @@ class Belief(ABC):
     def inexact(self) -> Bools:
         return np.zeros((), bool)
 
-    def credibility(self, sums: Sums) -> Floats:
+    def credibility(self, sums: SegmentData) -> Floats:
         """Of a prior, the weight that this data gets, where the posterior mean is a straight blend."""
         return floats(np.nan)
 

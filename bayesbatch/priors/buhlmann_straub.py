@@ -9,7 +9,7 @@ from bayesbatch.core.arrays import Floats
 from bayesbatch.numerics.distributions import Distribution
 from bayesbatch.priors.groups import quotient
 from bayesbatch.priors.moments import fixed_point
-from bayesbatch.priors.portfolio import CERTAIN, Fitted, Portfolio, fit_rows, variance_curvature
+from bayesbatch.priors.portfolio import CERTAIN, Fitted, Portfolio, fit_rows
 from bayesbatch.priors.uncertainty import errors_about
 
 _ROUNDING = 1e-9
@@ -46,7 +46,7 @@ def buhlmann_straub(portfolio: Portfolio, estimator: str, complement: str) -> Fi
 def mean_within(portfolio: Portfolio, between: Floats) -> Floats:
     """The prior mean of the family's variance function, or 0 where `between` is more than the family allows."""
     at_pooled = portfolio.family.variance(portfolio.level.pooled())
-    within = at_pooled + variance_curvature(portfolio.family) * between
+    within = at_pooled + portfolio.family.variance_curvature * between
     return np.where(within > _ROUNDING * at_pooled, within, 0)
 
 
@@ -54,7 +54,7 @@ def unbiased_between(portfolio: Portfolio) -> Floats:
     """The unbiased estimate of `between`, solved together with a `within` that depends on it."""
     level = portfolio.level
     excess, multiple = level.excess(portfolio.family.variance(level.pooled()))
-    adjusted = multiple + level.freedom() * variance_curvature(portfolio.family)
+    adjusted = multiple + level.freedom() * portfolio.family.variance_curvature
     # Single trials say nothing of the spread, and leave only rounding error in the divisor.
     return np.maximum(quotient(excess, np.where(adjusted > _ROUNDING * multiple, adjusted, 0)), 0)
 

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from bayesbatch.core.arrays import Floats, Ints
-from bayesbatch.families.base import Likelihood, Sums
+from bayesbatch.families.base import Likelihood, SegmentData
 from bayesbatch.families.conjugate import ConjugateFamily, NaturalFamily, log_evidence
 from bayesbatch.numerics.distributions import Distribution
 from bayesbatch.numerics.points import Point
@@ -15,7 +15,7 @@ from bayesbatch.numerics.special import floats, quietly
 from bayesbatch.priors.belief import Belief
 
 
-def updated_kernel(eta: Floats, tau: Floats, sums: Sums) -> tuple[Floats, Floats]:
+def updated_kernel(eta: Floats, tau: Floats, sums: SegmentData) -> tuple[Floats, Floats]:
     """The conjugate update."""
     return eta + sums.statistic, tau + sums.exposure
 
@@ -37,7 +37,7 @@ class ClosedForm(Belief):
             return self.typed_kernel
         return self.family.to_kernel(self.distribution)
 
-    def updated(self, sums: Sums, likelihood: Likelihood) -> "ClosedForm":
+    def updated(self, sums: SegmentData, likelihood: Likelihood) -> "ClosedForm":
         posterior = self.family.posterior(self.distribution, sums.statistic, sums.exposure)
         kernel = updated_kernel(*self._kernel, sums) if self._kernel else None
         if kernel and any(np.isnan(each).any() for each in self.distribution.parameters.values()):
@@ -85,7 +85,7 @@ class ClosedForm(Belief):
     def statistic_quantile(self, probability: float, exposure: Floats) -> Floats:
         return self.family.predictive(self.distribution, exposure).quantile(probability)
 
-    def credibility(self, sums: Sums) -> Floats:
+    def credibility(self, sums: SegmentData) -> Floats:
         weight = self.family.credibility(self.distribution, sums, self.quantity)
         blends = ~np.isnan(self.moments()[0])
         if self._kernel and self.quantity == self.family.mean:
@@ -101,7 +101,7 @@ class BareKernel(Belief):
     eta: Floats
     tau: Floats
 
-    def updated(self, sums: Sums, likelihood: Likelihood) -> "BareKernel":
+    def updated(self, sums: SegmentData, likelihood: Likelihood) -> "BareKernel":
         return BareKernel(self.family, *updated_kernel(self.eta, self.tau, sums))
 
     @property

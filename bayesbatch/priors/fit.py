@@ -11,12 +11,12 @@ import numpy as np
 import pandas as pd
 
 from bayesbatch.core.arrays import Bools, Floats, Ints
-from bayesbatch.families import Sums
+from bayesbatch.families import SegmentData
 from bayesbatch.numerics.distributions import Distribution
 from bayesbatch.numerics.special import quietly
 from bayesbatch.priors.groups import quotient
 from bayesbatch.priors.marginal import Marginal
-from bayesbatch.priors.portfolio import CERTAIN, Fitted, Portfolio, fit_rows, variance_curvature
+from bayesbatch.priors.portfolio import CERTAIN, Fitted, Portfolio, fit_rows
 from bayesbatch.priors.roots import falling_root
 from bayesbatch.priors.uncertainty import errors_about
 
@@ -72,7 +72,7 @@ def _table(portfolio: Portfolio, best: Optimum, prior: Distribution) -> pd.DataF
     eta, tau = family.to_kernel(prior)
     # A prior with a heavy tail gives the statistic's mean no variance, or no mean at all.
     unit_variance = family.variance(quotient(eta, tau, otherwise=np.nan))
-    between = np.where(has_spread, quotient(unit_variance, tau - variance_curvature(family), otherwise=np.nan), 0.0)
+    between = np.where(has_spread, quotient(unit_variance, tau - family.variance_curvature, otherwise=np.nan), 0.0)
     return fit_rows(
         portfolio.segments(),
         family.to_mean_weight(prior)[0],
@@ -88,7 +88,7 @@ def _table(portfolio: Portfolio, best: Optimum, prior: Distribution) -> pd.DataF
 def _pooled_log_likelihood(portfolio: Portfolio) -> Floats:
     marginal, groups = portfolio.marginal, portfolio.groups
     pooled = marginal.prior(marginal.pooled, marginal.negligible).take(groups.index).landmarks()[0].point
-    likelihood = portfolio.family.log_likelihood(Sums(portfolio.statistic, portfolio.exposure))
+    likelihood = portfolio.family.log_likelihood(SegmentData(portfolio.statistic, portfolio.exposure))
     return groups.total(np.where(portfolio.exposure > 0, likelihood.constant + likelihood.relative(pooled, ...), 0))
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from bayesbatch.core.arrays import Bools, Floats, Ints
 from bayesbatch.families import ConjugateFamily, Family
-from bayesbatch.families.base import Likelihood, Sums
+from bayesbatch.families.base import Likelihood, SegmentData
 from bayesbatch.numerics.distributions import Distribution
 from bayesbatch.numerics.points import Point
 from bayesbatch.priors.belief import Belief
@@ -45,7 +45,7 @@ class _Plain(ClosedForm):
 
     fitted: FittedPrior = field(kw_only=True)
 
-    def updated(self, sums: Sums, likelihood: Likelihood) -> ClosedForm:
+    def updated(self, sums: SegmentData, likelihood: Likelihood) -> ClosedForm:
         plain, kind = super().updated(sums, likelihood), _Wide if self.fitted.wide else _Plain
         parts = self.family, self.fitted.plain, plain.typed_kernel, plain.source
         return kind(*parts, quantity=self.quantity, fitted=self.fitted)
@@ -57,7 +57,7 @@ class _Plain(ClosedForm):
             for name, values in super().parameters().items()
         }
 
-    def credibility(self, sums: Sums) -> Floats:
+    def credibility(self, sums: SegmentData) -> Floats:
         return np.where(self.fitted.no_spread, 0.0, super().credibility(sums) if self.fitted.additive else np.nan)
 
     @cached_property

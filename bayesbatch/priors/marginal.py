@@ -15,7 +15,7 @@ from scipy import special
 
 from bayesbatch.core.arrays import Bools, Floats
 from bayesbatch.numerics.distributions import Beta, Distribution, Gamma, Normal
-from bayesbatch.numerics.special import digamma_difference, floats, log_peak_mass
+from bayesbatch.numerics.special import digamma_difference, digamma_tail, floats, log_less_change, log_peak_mass
 from bayesbatch.priors.groups import Groups, quotient
 
 _NEGLIGIBLE_CREDIBILITY = 1e-12
@@ -148,7 +148,7 @@ class _Counts:
 
     def remainder_slope(self, shape: Floats) -> Floats:
         """Its derivative in the shape."""
-        return self._total(lambda a, n: n / a / (a + n) / 2 + _digamma_tail(a + n) - _digamma_tail(a), shape)
+        return self._total(lambda a, n: n / a / (a + n) / 2 + digamma_tail(a + n) - digamma_tail(a), shape)
 
     def slope(self, shape: Floats) -> Floats:
         """Σ digamma(shape + count) − digamma(shape)."""
@@ -162,22 +162,6 @@ class _Counts:
             return first + second + n / (a + 1.5) / (a + 1.5 + n)
 
         return self._total(difference, shape)
-
-
-def _digamma_tail(x: Floats) -> Floats:
-    """digamma(x) − log(x) + 1/(2x)."""
-    r = 1 / (x * x)
-    tail = -r * (1 / 12 - r * (1 / 120 - r * (1 / 252 - r * (1 / 240 - r / 132))))
-    few = x[small := x < 20]
-    tail[small] = special.digamma(few) - np.log(few) + 0.5 / few
-    return tail
-
-
-def _log_gap(ratio: Floats, change: Floats) -> Floats:
-    """log(ratio) − change, where change = ratio − 1 and both are known to full precision."""
-    u = change
-    series = u * u * (-1 / 2 + u * (1 / 3 + u * (-1 / 4 + u / 5)))
-    return np.where(np.abs(u) < 1e-3, series, np.log(ratio) - u)
 
 
 class _Curved(Marginal):
@@ -224,7 +208,7 @@ class GammaMarginal(_Curved):
         shape, expected = each(1 / spread), each(np.exp(location)) * self._size
         weight = shape + expected
         ratio = (shape + self._count) / weight
-        return ratio, _log_gap(ratio, (self._count - expected) / weight)
+        return ratio, log_less_change(ratio, (self._count - expected) / weight)
 
     def log_likelihood(self, location: Floats, spread: Floats) -> Floats:
         each = self.groups.each
@@ -289,7 +273,7 @@ class BetaMarginal(_Curved):
         move = (successes * beta - failures * alpha) / weight
         chances = (alpha + successes) / weight, (beta + failures) / weight
         return [
-            (chance, _log_gap(chance * (size / shape), move * (sign / shape)))
+            (chance, log_less_change(chance * (size / shape), move * (sign / shape)))
             for chance, shape, sign in zip(chances, (alpha, beta), (1, -1), strict=True)
         ]
 

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from bayesbatch.core.arrays import Bools, Floats, Ints
-from bayesbatch.families.base import Likelihood, Sums
+from bayesbatch.families.base import Likelihood, SegmentData
 from bayesbatch.numerics.points import Point
 from bayesbatch.numerics.propriety import UNKNOWN, YES, Propriety, verdict
 from bayesbatch.numerics.search import first_reaching
@@ -29,7 +29,7 @@ class Mixture(Belief):
         return replace(self, quantity=quantity, components=tuple(each.about(quantity) for each in self.components))
 
     @quietly
-    def updated(self, sums: Sums, likelihood: Likelihood) -> "Mixture":
+    def updated(self, sums: SegmentData, likelihood: Likelihood) -> "Mixture":
         components = tuple(each.updated(sums, likelihood) for each in self.components)
         evidence = _stacked((each.log_evidence for each in components), sums.exposure)
         return replace(self, log_weights=self.log_weights - self.log_evidence + evidence, components=components)

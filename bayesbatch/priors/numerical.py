@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from bayesbatch.core.arrays import Bools, Floats, Ints
-from bayesbatch.families.base import Likelihood, Sums
+from bayesbatch.families.base import Likelihood, SegmentData
 from bayesbatch.families.conjugate import ConjugateFamily
 from bayesbatch.numerics.densities import TypedKernel
 from bayesbatch.numerics.distributions import Density
@@ -35,9 +35,9 @@ class Numerical(Belief):
     typed: Mapping[str, Floats] = field(default_factory=dict)
     """The prior's parameters, for the audit columns."""
     prior: "Numerical | None" = None
-    data: tuple[Sums, Likelihood] | None = None
+    data: tuple[SegmentData, Likelihood] | None = None
 
-    def updated(self, sums: Sums, likelihood: Likelihood) -> "Numerical":
+    def updated(self, sums: SegmentData, likelihood: Likelihood) -> "Numerical":
         lower, upper, _ = together(
             np.maximum(self.lower, likelihood.lower), np.minimum(self.upper, likelihood.upper), sums.exposure
         )
@@ -132,7 +132,7 @@ class Numerical(Belief):
     def statistic_cdf(self, statistic: Floats, exposure: Floats, rows: Ints) -> Floats:
         family = self.family
         assert isinstance(family, ConjugateFamily)
-        (step,) = family.landmarks(Sums(statistic, exposure))
+        (step,) = family.landmarks(SegmentData(statistic, exposure))
         return self._integral.average(
             lambda point, each: family.sampling_cdf(statistic[each], exposure[each], point), step, self._own(rows)
         )

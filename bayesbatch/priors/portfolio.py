@@ -10,7 +10,6 @@ import pandas as pd
 from bayesbatch.core.arrays import Bools, Floats, Ints
 from bayesbatch.families import NaturalFamily
 from bayesbatch.numerics.distributions import Beta, Distribution, Gamma
-from bayesbatch.numerics.special import floats
 from bayesbatch.priors.groups import Groups, quotient
 from bayesbatch.priors.lines import Lines
 from bayesbatch.priors.marginal import BetaMarginal, GammaMarginal, Marginal, NormalMarginal
@@ -92,12 +91,6 @@ class Fitted:
     """Rows of Prior fit, indexed by group. `part` tells apart several rows of one group."""
     slope: Floats | None = None
     levels: Callable[[], pd.DataFrame] | None = None
-
-
-def variance_curvature(family: NaturalFamily) -> float:
-    """The q in variance(m) = … + q·m², so that the mean of variance(m) is variance(mean of m) + q·var(m)."""
-    at_zero, at_half, at_one = family.variance(floats([0, 0.5, 1]))
-    return float(2 * ((at_zero - at_half) + (at_one - at_half)))
 
 
 def fit_rows(segments: Floats, mean: Floats, between: Floats, within: Floats, **others: object) -> pd.DataFrame:

@@ -12,7 +12,7 @@ from bayesbatch.core.arrays import Floats, Ints
 from bayesbatch.families import ConjugateFamily, Family, NaturalFamily
 from bayesbatch.families.kernel import Kernel
 from bayesbatch.numerics import densities
-from bayesbatch.numerics.distributions import Beta, Density, Distribution, Gamma, Normal, Pareto
+from bayesbatch.numerics.distributions import Beta, Density, Gamma, Normal, Pareto
 from bayesbatch.numerics.formula import Formula
 from bayesbatch.numerics.points import Point, pick
 from bayesbatch.numerics.special import floats, quietly, together
@@ -53,23 +53,6 @@ class Prior(ABC):
 
     @abstractmethod
     def is_closed_form(self, family: Family) -> bool: ...
-
-
-@dataclass(frozen=True, eq=False)
-class ConjugatePrior(Prior):
-    """A conjugate distribution that was worked out, not typed."""
-
-    distribution: Distribution
-
-    def take(self, indices: Ints) -> Self:
-        return replace(self, distribution=self.distribution.take(indices))
-
-    def belief(self, family: Family) -> Belief:
-        assert isinstance(family, ConjugateFamily)
-        return ClosedForm(family, self.distribution)
-
-    def is_closed_form(self, family: Family) -> bool:
-        return True
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,9 +139,8 @@ class TypedPrior(Prior):
 
     def _limits(self, shape: Density) -> tuple[Floats, Floats]:
         lower, upper = shape.limits()
-        return np.maximum(lower, self.numbers.get("lower", -np.inf)), np.minimum(
-            upper, self.numbers.get("upper", np.inf)
-        )
+        least, most = self.numbers.get("lower", -np.inf), self.numbers.get("upper", np.inf)
+        return np.maximum(lower, least), np.minimum(upper, most)
 
 
 @dataclass(frozen=True, eq=False)

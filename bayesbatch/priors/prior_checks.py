@@ -14,10 +14,10 @@ from bayesbatch.numerics.formula import LARGEST_NUMBER, number_text
 from bayesbatch.numerics.points import pick
 from bayesbatch.numerics.propriety import YES
 from bayesbatch.numerics.special import quietly
+from bayesbatch.priors.methods import METHOD_NAMES
 from bayesbatch.priors.numerical import Numerical
 from bayesbatch.priors.prior import CONJUGATE_FORMS, LIMITS, NAMED_FORMS, MixturePrior, TypedPrior
 
-ESTIMATOR_NAMES = ("fit", "buhlmann_straub", "hierarchical", "trend")
 FORMS: dict[str, Sequence[tuple[str, ...]]] = {
     "conjugate": CONJUGATE_FORMS,
     **{name: tuple(forms) for name, forms in NAMED_FORMS.items()},
@@ -50,8 +50,8 @@ def written(name: str, forms: Sequence[tuple[str, ...]]) -> str:
 def form_fault(name: str, given: Sequence[str], on: str, family: Family) -> str:
     """What is wrong with a prior's name or with its choice of arguments. Nothing, if they suit the family."""
     if name not in FORMS:
-        known = [*FORMS, *ESTIMATOR_NAMES]
-        if name in ESTIMATOR_NAMES:
+        known = [*FORMS, *METHOD_NAMES]
+        if name in METHOD_NAMES:
             return f"{name} takes the whole prior from the data, so it cannot be used here."
         return f"There is no prior {quoted(name)}.{suggestion(name, known)} The priors are {listed(known)}."
     optional = () if name in ("conjugate", "jeffreys") else (*LIMITS, "on")

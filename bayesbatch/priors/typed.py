@@ -14,10 +14,11 @@ from bayesbatch.families import ConjugateFamily, Family
 from bayesbatch.numerics.formula import Call, parse_formula, parse_mixture
 from bayesbatch.numerics.special import floats
 from bayesbatch.numerics.transforms import IDENTITY
-from bayesbatch.priors.prior import CONJUGATE_FORMS, ConjugatePrior, MixturePrior, Prior, TypedPrior
-from bayesbatch.priors.prior_checks import ESTIMATOR_NAMES, FORMS, form_fault, number_faults
+from bayesbatch.priors.methods import METHOD_NAMES
+from bayesbatch.priors.prior import CONJUGATE_FORMS, MixturePrior, Prior, TypedPrior
+from bayesbatch.priors.prior_checks import FORMS, form_fault, number_faults
 
-__all__ = ["ESTIMATOR_NAMES", "PARAMETER_NAMES", "ConjugatePrior", "Prior", "parse_prior", "priors_from_table"]
+__all__ = ["PARAMETER_NAMES", "Prior", "parse_prior", "priors_from_table"]
 
 _TEXT_COLUMNS = ("distribution", "on", "formula")
 PARAMETER_NAMES = frozenset(_TEXT_COLUMNS).union(key for forms in FORMS.values() for form in forms for key in form)
@@ -108,11 +109,11 @@ def _from_cells(words: Mapping[str, str], numbers: Mapping[str, Floats], family:
     text = words.get("distribution") or _implied_distribution(given, family, where)
     terms = parse_mixture(text, where)
     name = terms[0][1].name
-    if len(terms) > 1 or terms[0][0] != 1 or terms[0][1].arguments or name in ESTIMATOR_NAMES:
+    if len(terms) > 1 or terms[0][0] != 1 or terms[0][1].arguments or name in METHOD_NAMES:
         if given:
             message = f"The distribution cell gives the whole prior, but the row also fills {listed(given)}. Clear one."
             raise refusal(Code.BAD_PRIOR, where, message)
-        if name in ESTIMATOR_NAMES and len(terms) == 1:
+        if name in METHOD_NAMES and len(terms) == 1:
             return text if terms[0][1].arguments else name
         return _from_terms(terms, family, where)
     on = canonical(words.get("on", ""))

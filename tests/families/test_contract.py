@@ -8,7 +8,7 @@ from bayesbatch.core.columns import declared
 from bayesbatch.core.issues import InputError
 from bayesbatch.families import FAMILIES, ConjugateFamily, NaturalFamily, parse_family
 from bayesbatch.numerics.points import Point
-from bayesbatch.priors.prior import ConjugatePrior, TypedPrior
+from bayesbatch.priors.prior import TypedPrior
 from bayesbatch.priors.typed import parse_prior
 from tests.updates import FIGURES, from_rows, from_sums, results, table
 
@@ -135,7 +135,7 @@ def test_closed_form_equals_quadrature_at_extremes(family):
     prior = family.conjugate(first, second)
     closed, numerical = (
         results(family.call, each, statistic, exposure)
-        for each in (ConjugatePrior(prior), by_quadrature(family, prior))
+        for each in (TypedPrior(prior.name, prior.parameters), by_quadrature(family, prior))
     )
     trusted = ["inexact" not in each for each in numerical["flags"]]
     assert np.mean(trusted) > 0.98
@@ -184,7 +184,7 @@ def test_updating_twice_equals_updating_once(family):
     values, exposure = simulated(family)
     first = table(from_rows(family.call, family.example.prior, values[:, :1], exposure[:, :1]))
     carried = family.conjugate(*first.filter(like=f"posterior_{family.conjugate.name}_").to_numpy().T)
-    second = table(from_rows(family.call, ConjugatePrior(carried), values[:, 1:], exposure[:, 1:]))
+    second = table(from_rows(family.call, TypedPrior(carried.name, carried.parameters), values[:, 1:], exposure[:, 1:]))
     once = table(from_rows(family.call, family.example.prior, values, exposure))
     np.testing.assert_allclose(second[FIGURES], once[FIGURES], rtol=1e-11)
 
