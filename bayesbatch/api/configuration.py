@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from pathlib import Path
@@ -50,13 +51,14 @@ def configure(request: Request, sources: Sources, issues: list[Issue]) -> list[P
     names = {canonical(entry.analysis): entry.analysis for layer in reversed(layers.values()) for entry in layer}
     order = dict.fromkeys(canonical(entry.analysis) for layer in layers.values() for entry in layer if entry.analysis)
     analyses = [names[key] for key in order]
-    if not analyses and (previous := _plan("", layers, sources, medium, []).settings.previous):
-        analyses = list(sources.stored(previous).record.analyses)
+    if previous := _plan("", layers, sources, medium, []).settings.previous:
+        carried = {canonical(name): name for name in sources.stored(previous).record.analyses if name}
+        analyses = list((carried | {canonical(name): name for name in analyses}).values())
     plans = []
     for name in analyses or [""]:
         _check_name(name)
-        carried = _carried_over(_plan(name, layers, sources, medium, []).settings, sources)
-        plans.append(_plan(name, {Strength.PREVIOUS: carried, **layers}, sources, medium, issues))
+        inherited = _carried_over(_plan(name, layers, sources, medium, []).settings, sources)
+        plans.append(_plan(name, {Strength.PREVIOUS: inherited, **layers}, sources, medium, issues))
     return plans
 
 
@@ -81,13 +83,21 @@ def _sheet_layer(sources: Sources, issues: list[Issue]) -> list[Entry]:
     for file, book in sources.workbooks:
         for entry in _known(sheet_entries(book, file.path.parent, name_file=sources.several), issues):
             first = agreed.setdefault((canonical(entry.analysis), entry.name), entry)
-            if canonical(str(first.value)) != canonical(str(entry.value)):
+            if _meaning(first) != _meaning(entry):
                 message = (
                     f"{entry.name} is {quoted(str(entry.value))} here, but {quoted(str(first.value))} at "
                     f"{first.where}. Workbooks that are combined must agree."
                 )
                 issues.append(Issue(Code.CONFLICTING_SETTINGS, entry.where, message))
     return list(agreed.values())
+
+
+def _meaning(entry: Entry) -> str:
+    """A value in a form that does not depend on how it was typed."""
+    value = entry.value
+    with suppress(ValueError):
+        value = SETTINGS[entry.name].parse(value)
+    return canonical(setting_values.text(value)).replace("_", "")
 
 
 def _carried_over(settings: Settings, sources: Sources) -> list[Entry]:

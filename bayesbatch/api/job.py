@@ -75,7 +75,7 @@ def carry_out(request: Request, output: Path | None = None, report: Path | None 
             fingerprint=not output or output.suffix.lower() in (".xlsx", ".json"),
         )
         request.progress("Writing", 0.8)
-        for target in filter(None, (output, report)):
+        for target in filter(None, (report, output)):  # The result goes last, so that no failure follows it.
             result.write(target)
     return result
 
@@ -99,7 +99,7 @@ def _compute(request: Request, holdout: int, *, to_workbook: bool, fingerprint: 
 def _open(inputs: Sequence[Path | pd.DataFrame]) -> list[InputFile | pd.DataFrame]:
     opened = [InputFile(each) if isinstance(each, Path) else each for each in inputs]
     if isinstance(opened[0], InputFile):
-        opened[0].load_likely_sheet()
+        opened[0].prepare()
     return opened
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from bayesbatch.api.configuration import Plan, Strength, configure
 from bayesbatch.api.request import Request
 from bayesbatch.api.sources import Sources
-from bayesbatch.core.issues import Code, Issue, gathering, refusal, stop_on_errors
+from bayesbatch.core.issues import Code, Issue, gathering, refusal, stop_on_errors, warning
 from bayesbatch.core.prior_table import PriorTable
 from bayesbatch.core.record import StoredAnalysis
 from bayesbatch.core.settings import Settings
@@ -94,6 +94,13 @@ def _study(plan: Plan, names: Sequence[str], sources: Sources, issues: list[Issu
     beaten = "prior" if table else "prior_table"
     origins = {name: where for name, where in settings.origins.items() if name != beaten}
     settings = replace(settings, origins=origins, prior="" if table or not has_prior else settings.prior)
+    sheets = [name for _, book in sources.workbooks for name in book.names if canonical(name) == "prior"]
+    if sheets and not table and "prior" not in origins:
+        message = (
+            f"Priors are read from a sheet named Priors, so this one was not. Rename it, or "
+            f"{settings.remedy('prior_table')}."
+        )
+        issues.append(warning(Code.NO_SUCH_SHEET, sheets[0], message))
     study = Study(build_model(settings, table, issues))
     with gathering(issues):
         if settings.previous:
@@ -101,16 +108,22 @@ def _study(plan: Plan, names: Sequence[str], sources: Sources, issues: list[Issu
             study.earlier = stored.analysis(stored.require(settings.analysis))
             require_same_model(study.model, study.earlier)
     with gathering(issues):
-        if isinstance(name := settings.next_exposure, str) and name not in ("", "last"):
-            header, roles = next_exposure_table(
-                sources.side_tables(name, "Next exposure", settings)[0], settings, study.model.family
-            )
-            intake = Intake(header.place, roles, Rules(replace(settings, standard_error=""), None, "total"))
-            for batch in read_batches(header, Wanted(roles.labels, roles.numbers, is_data=False), settings):
-                intake.add(batch)
-            study.next_exposure = intake.finish()
+        if isinstance(settings.next_exposure, str) and settings.next_exposure not in ("", "last"):
+            study.next_exposure = _next_exposure(settings.next_exposure, study.model, sources)
             issues += study.next_exposure.issues
     return study
+
+
+def _next_exposure(name: str, model: Model, sources: Sources) -> Taken:
+    settings = model.settings
+    grids, *rivals = sources.side_tables(name, "Next exposure", settings)
+    if rivals:
+        raise settings.refusal("next_exposure", f"More than one input has a sheet {name}. Give a file instead.")
+    header, roles = next_exposure_table(grids, settings, model.family)
+    intake = Intake(header.place, roles, Rules(replace(settings, standard_error=""), None, "total"))
+    for batch in read_batches(header, Wanted(roles.labels, roles.numbers, obeys_decimal=False), settings):
+        intake.add(batch)
+    return intake.finish()
 
 
 def _prior_table(plan: Plan, names: Sequence[str], sources: Sources, issues: list[Issue]) -> PriorTable | None:
@@ -180,7 +193,8 @@ def _take_in(
         numbers = {index for _, _, roles in sharing for index in roles.numbers}
         counts = {each.value for study, _, roles in sharing if study.model.family.counts for each in roles.measures}
         first, header, _ = sharing[0]
-        wanted = Wanted(labels, numbers, counts, numbers if sum(map(bool, header.names)) == 1 else set())
+        standalone = numbers if sum(map(bool, header.names)) == 1 else set()
+        wanted = Wanted(labels, numbers, counts, standalone, obeys_decimal=not loaded.sources.several)
         for batch in read_batches(header, wanted, first.model.settings):
             for intake in intakes:
                 intake.add(batch)
@@ -196,3 +210,9 @@ def _require_matching_factors(product: Product, studies: dict[str, Study]) -> No
     first, second = ([canonical(name) for name in studies[name].model.settings.segment] for name in product.factors)
     if first != second:
         raise product.settings.refusal("family", "A product's two analyses must have the same key columns.")
+    for model in (studies[name].model for name in product.factors):
+        if canonical(model.settings.quantity) not in ("", *model.family.quantities[:1]):
+            message = (
+                f"A product multiplies expected values, so its factor {model.settings.analysis} cannot set quantity."
+            )
+            raise model.settings.refusal("quantity", message)

@@ -47,6 +47,8 @@ def _analysis_record(source: Study | Product, analysis: Analysis | None, periods
     settings, family, first = source.model.settings, source.model.family, source.tables[0]
     value, exposure = first.measured(settings)
     period = first.roles.period
+    digests = [data_digest([table]) for table in source.tables]
+    digests += [data_digest(source.tables)] if len(digests) > 1 else []
     found = {
         "convention": source.model.convention,
         "prior_table": source.model.table and source.model.table.name,
@@ -64,7 +66,7 @@ def _analysis_record(source: Study | Product, analysis: Analysis | None, periods
         _in_force(settings, found),
         _defaults(settings),
         periods.labels if periods else (),
-        [*(source.earlier.record.data_digests if source.earlier else ()), *map(data_digest, source.tables)],
+        [*(source.earlier.record.data_digests if source.earlier else ()), *digests],
         seal_of(analysis.table.iloc[:, : len(settings.segment)], analysis.table) if analysis else None,
     )
 

@@ -62,7 +62,7 @@ def verify(result: str | PathLike[str]) -> str:
     if issues:
         raise InputError(*issues, *changes)
     return (
-        f"{name} is verified: {counted(len(files), 'input')} unchanged, and all "
+        f"{name} is verified: {counted(len(files), 'input')} unchanged, and "
         f"{counted(len(fresh.results), 'row')} computed again and the same."
     )
 

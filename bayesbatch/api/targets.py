@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from bayesbatch.core import limits
-from bayesbatch.core.issues import Code, bad_usage, refusal
+from bayesbatch.core.issues import Code, FileError, Issue, bad_usage, refusal
 from bayesbatch.core.wording import listed
 
 OUTPUT_SUFFIXES = (".xlsx", ".csv", ".parquet", ".json")
@@ -19,6 +19,8 @@ def is_among(target: Path, files: Iterable[Path]) -> bool:
 def require_target(target: Path, suffixes: Sequence[str], inputs: Iterable[Path]) -> None:
     if target.suffix.lower() not in suffixes:
         raise bad_usage(str(target), f"The name must end in {listed(suffixes, 'or')}.")
+    if not target.parent.is_dir():
+        raise FileError(Issue(Code.CANNOT_WRITE, str(target), f"There is no folder {target.parent}. Create it first."))
     if is_among(target, inputs):
         message = "This file is an input of the job, and is never written over. Choose another name for the output."
         raise bad_usage(str(target), message)

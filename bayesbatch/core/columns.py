@@ -19,10 +19,10 @@ class Flag(Enum):
     NO_SD = "The posterior's tail is too heavy for it to have a standard deviation."
     IMPOSSIBLE_DATA = "The prior gives this data no chance at all, so there is no posterior."
     PRIOR_CONFLICT = "The data lies in a tail to which the prior gives less than 1 chance in 1,000."
-    NO_SPREAD = "Segments differ no more than chance explains, so each takes the pooled value."
+    NO_SPREAD = "Segments differ no more than chance explains, so each takes the value of its peers."
     PORTFOLIO_PRIOR = "The peer group was too thin to fit, so the whole portfolio's prior was used."
     OVERDISPERSED = "Counts vary between periods more than the family allows."
-    INEXACT = "Numerical integration could not promise six digits."
+    INEXACT = "Six digits cannot be promised: an integral was hard, or a product's interval is approximate."
 
     @property
     def word(self) -> str:
@@ -46,7 +46,11 @@ class Column:
 COLUMNS = (
     Column("exposure", "size", "Total exposure, before any weighting."),
     Column("actual", "size", "The total of the values under the convention, before any weighting."),
-    Column("observed", "quantity", "What the segment's own data says, with no prior."),
+    Column(
+        "observed",
+        "quantity",
+        "The segment's own data, with no prior: sum_statistic / sum_exposure, or the best fit to single values.",
+    ),
     Column("prior_estimate", "quantity", "What was expected before the segment's data: the prior mean."),
     Column("credibility", "share", "The weight Z in estimate = Z × observed + (1 − Z) × prior_estimate."),
     Column("estimate", "quantity", "The answer: the posterior mean."),

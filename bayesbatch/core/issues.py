@@ -37,6 +37,7 @@ class Code(Enum):
     AMBIGUOUS_DECIMAL = "Nothing shows whether the point or the comma is the decimal mark."
     FOOTNOTE = "Notes below or beside the table were left out."
     TOTAL_MISMATCH = "A row labelled as a total does not equal the rows that it stands for."
+    POSSIBLE_TOTAL = "Rows that are not labelled Total equal the sum of other rows."
     # Rows
     NOT_A_NUMBER = "A cell holds text, a date or an error where a number belongs."
     BLANK_NUMBER = "A cell is blank where a number belongs."
@@ -60,7 +61,7 @@ class Code(Enum):
     NO_PRIOR = "A segment matches no row of the prior table."
     AMBIGUOUS_PRIOR = "A segment matches two rows of the prior table equally well."
     UNUSED_PRIOR = "A row of the prior table matches no data."
-    NEXT_EXPOSURE = "The table of next exposure and the segments do not match."
+    NEXT_EXPOSURE = "Some segments have no prediction, or the table of next exposure names unknown ones."
     TOO_THIN_TO_FIT = "The portfolio has too little data to supply its own prior."
     NOT_CONVERGED = "The fit of the prior did not converge."
     # Findings about the model
@@ -70,7 +71,7 @@ class Code(Enum):
     NO_MOMENT = "Some posteriors have no mean or no standard deviation."
     PRIOR_CONFLICT = "Some segments' data would be very surprising under their prior."
     INEXACT = "Some figures could not be computed to six digits."
-    NO_SPREAD = "The segments differ no more than chance explains, so all share one estimate."
+    NO_SPREAD = "The segments differ no more than chance explains, so their own data has no weight."
     PORTFOLIO_PRIOR = "Some peer groups were too thin to fit, and took the whole portfolio's prior."
     OVERDISPERSED = "Counts vary from period to period more than the family allows."
     PERIOD_EFFECT = "The whole portfolio's level differs between periods."

@@ -14,6 +14,7 @@ from bayesbatch.core.arrays import Bools, Ints
 TEXT = pa.large_string()
 TOTAL_LABEL = r"(?i)(^|[^\pL\pN]+)((grand|sub)[ -]?)?totals?\s*:?\s*$"
 """How the label of a total row ends."""
+TOTAL_WORD = (b"total",)
 
 
 def as_numpy(array: pa.Array) -> Bools:
@@ -31,9 +32,10 @@ def raw_bytes(text: pa.Array) -> bytes:
     return bytes(memoryview(data)[ends[text.offset] : ends[-1]])
 
 
-def mentions_total(data: bytes) -> bool:
-    """Whether some text could hold a total label."""
-    return b"total" in data.lower()
+def mentions(data: bytes, words: Sequence[bytes]) -> bool:
+    """Whether some text has any of some lower-case words in it, in any case."""
+    lowered = data.lower()
+    return any(word in lowered for word in words)
 
 
 @dataclass(frozen=True)
@@ -81,11 +83,20 @@ class Labels:
     def blank(self) -> Bools:
         return self.where(pc.equal(pc.binary_length(self.values), 0))
 
-    def labelled_total(self) -> Bools:
-        """The rows that are, or end in, the label of a total row."""
-        if not mentions_total(raw_bytes(self.values)):
+    def matching(self, pattern: str, words: Sequence[bytes]) -> Bools:
+        """The rows that match a pattern, which cannot match without one of the words."""
+        if not mentions(raw_bytes(self.values), words):
             return np.zeros(len(self), bool)
-        return self.where(pc.match_substring_regex(self.values, TOTAL_LABEL))
+        return self.where(pc.match_substring_regex(self.values, pattern))
+
+    def labelled_total(self) -> Bools:
+        """The rows that are, or end in, the label of a total row. A remark such as `not in total` is none."""
+        labelled = self.matching(TOTAL_LABEL, TOTAL_WORD)
+        return (
+            labelled & ~self.matching(r"(?i) (from|in|into|of|to|the) +total", TOTAL_WORD)
+            if labelled.any()
+            else labelled
+        )
 
 
 def composed(text: pa.Array) -> pa.Array:

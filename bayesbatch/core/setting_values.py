@@ -4,6 +4,7 @@ A parser raises ValueError with the words that complete "it must be ...".
 """
 
 import codecs
+import csv
 import math
 import re
 from collections.abc import Callable
@@ -22,7 +23,7 @@ def text(value: object) -> str:
     if isinstance(value, float):
         return repr(float(value)).removesuffix(".0")
     if isinstance(value, list | tuple):
-        return ", ".join(map(text, value))
+        return ", ".join(f'"{each}"' if "," in each else each for each in map(text, value))
     if isinstance(value, Path):
         return value.as_posix()
     return "" if value is None else str(value).strip()
@@ -30,7 +31,11 @@ def text(value: object) -> str:
 
 def names(value: object) -> tuple[str, ...]:
     """Column names, as a list or separated by commas. `none` is no columns."""
-    parts = value if isinstance(value, list | tuple) else text(value).split(",")
+    parts = (
+        value
+        if isinstance(value, list | tuple)
+        else next(csv.reader([text(value).replace("\n", " ")], skipinitialspace=True), [])
+    )
     found = tuple(filter(None, map(text, parts)))
     if len({canonical(name) for name in found}) < len(found):
         raise ValueError("a list in which no column comes twice")

@@ -120,8 +120,10 @@ class Roles:
     period: int | None = None
     strata: tuple[int, ...] = ()
     base_rate: int | None = None
-    stub: int | None = None
-    """With no key columns, the first column with no other part. A blank there can mark a total row."""
+    descriptions: tuple[int, ...] = ()
+    """A few columns with no other part that describe a row. A blank there, or `All`, can mark a total."""
+    total_columns: tuple[int, ...] = ()
+    """The columns of a wide layout that match its pattern, but are totals."""
 
     @property
     def dated(self) -> bool:
@@ -129,7 +131,7 @@ class Roles:
 
     @property
     def labels(self) -> set[int]:
-        return {index for index in (*self.keys, self.period, *self.strata, self.stub) if index is not None}
+        return {index for index in (*self.keys, self.period, *self.strata, *self.descriptions) if index is not None}
 
     @property
     def numbers(self) -> set[int]:

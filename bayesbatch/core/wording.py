@@ -16,7 +16,7 @@ def canonical(name: str) -> str:
 def suggestion(name: str, choices: Iterable[str]) -> str:
     """' Did you mean x?' when one of the choices is near the name, and otherwise nothing."""
     spellings = {canonical(choice): choice for choice in choices}
-    near = difflib.get_close_matches(canonical(name), spellings, n=1)
+    near = difflib.get_close_matches(canonical(name), spellings, n=1, cutoff=0.72)
     return f" Did you mean {spellings[near[0]]}?" if near else ""
 
 

@@ -45,6 +45,13 @@ def analyse(
         predicted = inference.predict(next_exposure)
         columns |= {"next_exposure": next_exposure, "predicted": predicted.mean}
         columns |= {"predicted_lower": predicted.lower, "predicted_upper": predicted.upper}
+        blank = np.isnan(predicted.mean + predicted.lower + predicted.upper) & ~np.isnan(
+            next_exposure + columns["upper"]
+        )
+        if len(lacking := np.flatnonzero(blank)):
+            names = segment_names(segments.keys, lacking)
+            message = f"For {names}, this model has no mean or no interval for the next total, so that is left blank."
+            issues.append(warning(Code.NEXT_EXPOSURE, settings.where("next_exposure"), message))
     issues += inference.issues
     table = _table(segments.keys, columns, inference.flags(), settings, issues)
     if family.quantities and len(unknown := np.flatnonzero(table["posterior_proper"] == "unknown")):

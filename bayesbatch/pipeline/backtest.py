@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from bayesbatch.core.arrays import Bools, Floats
+from bayesbatch.core.arrays import Floats
 from bayesbatch.core.evidence import Periods
 from bayesbatch.core.issues import Code, InputError, refusal
 from bayesbatch.core.wording import counted, figure, listed
@@ -29,7 +29,7 @@ class _Trial:
     actual: Floats
     weight: Floats
     predicted: dict[Candidate, Floats]
-    covered: dict[Candidate, Bools]
+    covered: dict[Candidate, Floats]
 
 
 def backtest(model: Model, history: History, holdout: int) -> tuple[pd.DataFrame, list[str]]:
@@ -65,7 +65,7 @@ def backtest(model: Model, history: History, holdout: int) -> tuple[pd.DataFrame
                     "squared_error": np.average((actual / weight - per_unit) ** 2, weights=weight),
                     "deviance": model.family.deviance(actual, weight, per_unit).sum(),
                     "actual_to_predicted": actual.sum() / (per_unit * weight).sum(),
-                    "coverage": np.mean(covered),
+                    "coverage": pd.Series(covered).mean(),
                 }
             )
     table = pd.DataFrame(rows)
@@ -91,7 +91,7 @@ def _trial(model: Model, history: History, periods: Periods, held: int) -> _Tria
         ("observed", None): mean(known.sums)[tested],
         ("pooled", None): np.repeat(mean(merge([known.sums], [])), tested.sum()),
     }
-    covered: dict[Candidate, Bools] = {}
+    covered: dict[Candidate, Floats] = {}
     groups = assign_priors(model, known.keys).groups
     for half_life in dict.fromkeys([None, *_HALF_LIVES, settings.half_life]):
         decayed = replace(settings, half_life=half_life)
@@ -105,7 +105,8 @@ def _trial(model: Model, history: History, periods: Periods, held: int) -> _Tria
             raise InputError(*(replace(each, message=context + each.message) for each in error.problems)) from None
         predicted["posterior", half_life] = (prediction.mean / exposure)[tested]
         slack = 1e-9 * np.abs(actual)
-        covered["posterior", half_life] = ((prediction.lower <= actual + slack) & (actual - slack <= prediction.upper))[
+        inside = (prediction.lower <= actual + slack) & (actual - slack <= prediction.upper)
+        covered["posterior", half_life] = np.where(np.isnan(prediction.lower + prediction.upper), np.nan, inside)[
             tested
         ]
     return _Trial(actual[tested], weight[tested], predicted, covered)
@@ -131,7 +132,10 @@ def _verdict(table: pd.DataFrame, model: Model, held_out: tuple[str, ...], cells
         )
     chance = 2 * (settings.level * (1 - settings.level) / cells) ** 0.5
     held = "held" if own["coverage"] >= settings.level - chance else "did not hold"
-    yield f"Its {figure(100 * settings.level)}% intervals {held}: they covered {own['coverage']:.0%} of the cells."
+    if np.isnan(own["coverage"]):
+        yield "This model gives no interval for these predictions, so coverage was not measured."
+    else:
+        yield f"Its {figure(100 * settings.level)}% intervals {held}: they covered {own['coverage']:.0%} of the cells."
     best = posteriors.iloc[int(posteriors["squared_error"].argmin())]
     if best["squared_error"] < 0.95 * own["squared_error"]:
         decay = f"a half-life of {figure(best['half_life'])}" if best["half_life"] > 0 else "no decay"

@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
+import pyarrow.compute as pc
 
-from bayesbatch.core.arrays import Bools, Ints
-from bayesbatch.core.labels import TEXT, Labels
+from bayesbatch.core.arrays import Bools
+from bayesbatch.core.labels import TOTAL_LABEL, Labels
 from bayesbatch.core.table import Batch, Roles
 
 
@@ -18,33 +18,36 @@ class FillDown:
         self._last: dict[int, str] = {}
 
     def __call__(self, batch: Batch) -> Batch:
-        rows = np.flatnonzero(~batch.labelled_total)
-        if not len(rows):
-            return batch
-        labels = dict(batch.labels)
-        # A key is not carried into a new parent: that blank is a key that is missing.
-        new_parent = keyless = np.zeros(len(rows), bool)
-        for position, index in enumerate(self._roles.keys):
-            blank = labels[index].blank()[rows]
-            keyless = blank if position == 0 else keyless & blank
-            labels[index], changed = self._fill(index, labels[index], rows, new_parent)
-            new_parent = new_parent | changed
-        for index in set(self._roles.strata) - set(self._roles.keys):
-            labels[index], _ = self._fill(index, labels[index], rows, np.zeros(len(rows), bool))
+        roles, labels = self._roles, dict(batch.labels)
+        # A row that could not be split may have held a new key, so nothing is carried past it.
+        broken = np.zeros(len(batch) + 1, bool)
+        broken[np.searchsorted(batch.rows, [row for row, _ in batch.ragged])] = True
+        # Nor is a key carried into a new parent: that blank is a key that is missing.
+        stop, keyless = broken[:-1], np.full(len(batch), bool(roles.keys))
+        for index in roles.keys:
+            keyless &= labels[index].blank()
+            labels[index], changed = self._fill(index, batch, stop)
+            stop = stop | changed
+        for index in set(roles.strata) - set(roles.keys):
+            labels[index], _ = self._fill(index, batch, broken[:-1])
         # A row with no label at all is more likely a total than another row of the period above.
-        if (period := self._roles.period) is not None and period not in self._roles.keys:
-            labels[period], _ = self._fill(period, labels[period], rows, keyless)
+        if (period := roles.period) is not None and period not in roles.keys:
+            labels[period], _ = self._fill(period, batch, broken[:-1] | keyless)
+        if broken[-1]:
+            self._last.clear()
         return replace(batch, labels=labels)
 
-    def _fill(self, index: int, column: Labels, rows: Ints, keep: Bools) -> tuple[Labels, Bools]:
-        """The column with its blanks filled, except where `keep` says; and where its value changes."""
-        above = Labels(np.zeros(1, np.int32), pa.array([self._last.get(index, "")], TEXT))
-        whole = Labels.joined([above, column])
-        chosen = np.concatenate([[0], rows + 1])
-        is_source = np.concatenate([[True], keep]) | ~whole.blank()[chosen]
-        filled = whole.codes[chosen[np.maximum.accumulate(np.where(is_source, np.arange(len(chosen)), 0))]]
-        codes = whole.codes[1:].copy()
-        codes[rows] = filled[1:]
-        result = Labels(codes, whole.values)
-        self._last[index] = result[int(rows[-1])]
-        return result, filled[1:] != filled[:-1]
+    def _fill(self, index: int, batch: Batch, stop: Bools) -> tuple[Labels, Bools]:
+        """A column with its blanks filled, except where `stop` says; and where its value changes.
+
+        A total row stays as it is, but hands down its key: the rows under `North Total` are North's.
+        """
+        column, totals = batch.labels[index], batch.labelled_total
+        above = Labels.of([self._last.get(index, "")])
+        bare = pc.replace_substring_regex(column.values, TOTAL_LABEL, "") if totals.any() else column.values
+        whole = Labels.joined([above, Labels(column.codes, bare), column])
+        offered, written = np.split(whole.codes, [len(batch) + 1])
+        is_source = np.concatenate([[True], stop | ~column.blank()])
+        filled = offered[np.maximum.accumulate(np.where(is_source, np.arange(len(offered)), 0))]
+        self._last[index] = Labels(filled, whole.values)[-1]
+        return Labels(np.where(totals, written, filled[1:]), whole.values), filled[1:] != filled[:-1]

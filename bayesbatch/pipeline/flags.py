@@ -20,7 +20,7 @@ _WARNINGS = {
     Flag.NO_SD: (Code.NO_MOMENT, "Use the interval, or a firmer prior."),
     Flag.INEXACT: (Code.INEXACT, "Treat the figures as approximate."),
     Flag.PRIOR_CONFLICT: (Code.PRIOR_CONFLICT, "Check the data's units and convention, and the prior."),
-    Flag.NO_SPREAD: (Code.NO_SPREAD, "The intervals allow for a spread too small to see."),
+    Flag.NO_SPREAD: (Code.NO_SPREAD, "If you know that they differ, give a prior."),
     Flag.PORTFOLIO_PRIOR: (Code.PORTFOLIO_PRIOR, "Use coarser peer groups if that does not suit."),
 }
 

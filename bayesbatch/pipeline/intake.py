@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bayesbatch.core.arrays import Floats
-from bayesbatch.core.issues import Code, Issue
+from bayesbatch.core.issues import Code, Issue, warning
 from bayesbatch.core.places import Place
 from bayesbatch.core.settings import Settings
 from bayesbatch.core.table import Batch, Roles
+from bayesbatch.core.wording import quoted
 from bayesbatch.pipeline.accounts import READ, USED, Accounts, bad_rows
 from bayesbatch.pipeline.checks import WholeRates, figure_faults, label_faults
 from bayesbatch.pipeline.figures import Figures, Rules
@@ -49,6 +50,12 @@ class Intake:
             TotalRows(roles, rules),
             RowSums(roles, rules, order),
         )
+        self._issues = [
+            warning(
+                Code.POSSIBLE_TOTAL, str(place), f"The column {quoted(place.headers[at])} is a total, and was left out."
+            )
+            for at in roles.total_columns
+        ]
         self._absorb(Batch.empty(place, roles.labels, roles.numbers))
 
     def add(self, batch: Batch) -> None:
@@ -61,10 +68,12 @@ class Intake:
         self._absorb(self._totals.hold_back(batch, figures))
 
     def finish(self) -> Taken:
+        if released := self._totals.release(self._sums.tables()):
+            self._absorb(released)
         if judgement := self._totals.judge(self._sums.tables()):
             self._settle(judgement)
         accounts, sums, where = self._accounts, self._sums.tables()[0], str(self._place)
-        issues = [*accounts.issues(), *self._whole_rates.issues()]
+        issues = [*self._issues, *accounts.issues(), *self._whole_rates.issues(), *self._totals.issues]
         # Skipping is for a few bad rows. When most counts are fractions, it would keep little but the zeros.
         fractions = accounts.count(Code.FRACTIONAL_COUNT) if accounts.skipping else 0
         if fractions and 2 * fractions > sums["rows"][sums["actual"] > 0].sum():

@@ -1,45 +1,57 @@
 """Grouping and matching rows by their keys, and deciding when two spellings are one key."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from bayesbatch.core.arrays import Ints
 from bayesbatch.core.labels import Labels, composed, identity
 
-_DENSE = 2**22
-"""Up to this many combinations of keys, or a few for each row, a table of them all beats hashing."""
+_DENSE = 2**20
+"""Up to this many combinations of keys, or about one for each row, a table of them all beats hashing."""
 
 
-def group(columns: Sequence[Labels], length: int) -> tuple[Ints, Ints]:
-    """Each row's group, and a row from each group. The values within a column must be distinct."""
-    ids, size = np.zeros(length, np.intp), 1
-    for column in columns:
-        ids *= len(column.values)
-        ids += column.codes
-        size *= len(column.values)
-        if size > min(64 * length, max(_DENSE, 3 * length)):
-            ids, distinct = pd.factorize(ids)
-            size = len(distinct)
-    member = np.full(size, -1, np.int32)
-    member[ids] = np.arange(length, dtype=np.int32)
-    present = member >= 0
-    if not present.all():
-        ids = (np.cumsum(present) - 1)[ids]
-    return ids, member[present]
+class Groups:
+    """A number below `size` for each combination of labels. Not every such number has a row."""
+
+    def __init__(self, columns: Iterable[Labels], length: int) -> None:
+        """The values within a column must be distinct."""
+        self.ids: Ints = np.zeros(length, np.intp)
+        self.size = 1
+        self._steps: list[tuple[pa.Array, Ints | None]] = []
+        for column in columns:
+            self.ids *= len(column.values)
+            self.ids += column.codes
+            self.size *= len(column.values)
+            distinct = None
+            if self.size > min(64 * length, max(_DENSE, 2 * length)):
+                self.ids, distinct = pd.factorize(self.ids)
+                self.size = len(distinct)
+            self._steps.append((column.values, distinct))
+
+    def labels(self, groups: Ints) -> list[Labels]:
+        """The labels that some group numbers stand for."""
+        columns = []
+        for values, distinct in reversed(self._steps):
+            groups = groups if distinct is None else distinct[groups]
+            before = groups // max(len(values), 1)
+            columns.append(Labels((groups - before * len(values)).astype(np.int32), values))
+            groups = before
+        return columns[::-1]
 
 
 def shared_groups(
     left: Sequence[Labels], right: Sequence[Labels], lengths: tuple[int, int], match_case: bool
 ) -> tuple[Ints, Ints, int]:
-    """Number the keys of two tables alike. Also gives how many there are."""
+    """Number the keys of two tables alike. Also gives a bound on the numbers."""
     columns = [
         Labels.joined([Labels(side.codes, identity(side.values, match_case)) for side in pair])
         for pair in zip(left, right, strict=True)
     ]
-    ids, members = group(columns, sum(lengths))
-    return ids[: lengths[0]], ids[lengths[0] :], len(members)
+    groups = Groups(columns, sum(lengths))
+    return groups.ids[: lengths[0]], groups.ids[lengths[0] :], groups.size
 
 
 def locate(left: Sequence[Labels], right: Sequence[Labels], lengths: tuple[int, int], match_case: bool) -> Ints:

@@ -17,9 +17,11 @@ _NAME, _MONTH, _DAY = r"(?P<name>[a-z]{3,9})", r"(?P<month>\d\d?)", r"(?P<day>\d
 _TIME_OF_DAY = re.compile(r"[ t]\d\d?:\d\d.*$")
 _TWO_WAY_DATE = re.compile(r"(\d\d?)([/.-])(\d\d?)\2([12]\d{3}|\d\d)")
 _YEAR_SPAN = re.compile(r"(?:[a-z]{2} ?)?([12]\d{3})[/-](?:[12]\d)?(\d\d)")
-_NUMBERED = re.compile(r"([a-z]*)[ _]?(-?\d{1,15})(?:[.,]0+)?")
+_NUMBERED = re.compile(r"([a-z]*)(?:[ _.]|(?<=[a-z])-(?=0|\d{4}))?((?<![a-z])-\d{1,15}|\d{1,15})(?:[.,]0+)?")
 _SERIAL_ORIGIN, _SERIAL_DATES = date(1899, 12, 30).toordinal(), range(32_874, 54_789)
 """A spreadsheet's dates from 1990 to 2049, as they look once their format is lost."""
+_LONGEST_GAP = 500
+"""Beside years, a number this far from the next is a slip, and would decay all the real data to nothing."""
 _FORMS = [
     (step, re.compile(pattern))
     for step, pattern in [
@@ -62,10 +64,10 @@ class Timeline:
     position: list[int]
 
 
-def timeline(labels: Sequence[str], *, ordered: bool) -> Timeline:
+def timeline(labels: Sequence[str], *, ordered: bool, day_first: bool | None = None) -> Timeline:
     """Put labels in order. If that cannot be done and need not be, they stay as they come."""
     try:
-        step, times = _times(labels)
+        step, times = _times(labels, day_first)
     except PeriodError:
         if ordered:
             raise
@@ -78,31 +80,34 @@ def timeline(labels: Sequence[str], *, ordered: bool) -> Timeline:
     return Timeline(Periods(tuple(labels[at] for at in firsts), distinct.astype(float), step), position.tolist())
 
 
-def kind_of(label: str) -> str | None:
-    """The length of time that a label names by itself, if it names one."""
-    found = _calendar(_plain(label))
-    return found[0] if found else "number" if _NUMBERED.fullmatch(_plain(label)) else None
+def is_readable(label: str) -> bool:
+    """Whether a label names a time, and is not only a name."""
+    plain = _plain(label)
+    return bool(_calendar(plain) or _NUMBERED.fullmatch(plain) or _TWO_WAY_DATE.fullmatch(plain))
 
 
 def _plain(label: str) -> str:
     return _TIME_OF_DAY.sub("", " ".join(label.lower().split()))
 
 
-def _times(labels: Sequence[str]) -> tuple[str, list[int]]:
+def _times(labels: Sequence[str], day_first: bool | None) -> tuple[str, list[int]]:
     plain = [_plain(label) for label in labels]
     spans = [_YEAR_SPAN.fullmatch(each) for each in plain]
     if all(span and (int(span[1]) + 1) % 100 == int(span[2]) for span in spans) and not (
         len(plain) == 1 and _calendar(plain[0])
     ):
         return "year", [int(span[1]) for span in spans if span]
-    day_first = _day_comes_first(labels, plain)
+    day_first = _day_comes_first(labels, plain) if day_first is None else day_first
     dated = [_calendar(each, day_first) for each in plain]
     if all(dated):
         return _in_steps(labels, [each for each in dated if each])
     numbered = [_NUMBERED.fullmatch(each) for each in plain]
     if all(numbered) and len({match[1] for match in numbered if match}) == 1 and not any(dated):
         numbers = [int(match[2]) for match in numbered if match]
-        return "year" if all(1800 <= number <= 2200 for number in numbers) else "period", numbers
+        years = [1800 <= number <= 2200 for number in numbers]
+        if any(years) and not all(years) and max(np.diff(sorted(numbers))) > _LONGEST_GAP:
+            raise _mixed(labels, years)
+        return "year" if all(years) else "period", numbers
     for label, day, number in zip(labels, dated, numbered, strict=True):
         if not day and not number:
             raise PeriodError(

@@ -1,6 +1,7 @@
 """Adds new data to an earlier result, wherever that gives the same numbers as one run on all the data."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from bayesbatch.families import parse_family
 from bayesbatch.pipeline.intake import Taken
 from bayesbatch.pipeline.keys import key_columns
 from bayesbatch.pipeline.model import Model
-from bayesbatch.pipeline.periods import PeriodError, kind_of, timeline
+from bayesbatch.pipeline.periods import PeriodError, Timeline, is_readable, timeline
 from bayesbatch.pipeline.seal import data_digest, require_unedited
 from bayesbatch.pipeline.segments import Segments, decay, key_frame, spelled_alike
 from bayesbatch.pipeline.sums import ROW_SPAN, Sums, key_names, merge
@@ -71,9 +72,12 @@ def require_new_data(tables: Sequence[Taken], earlier: StoredAnalysis | None) ->
     """Refuse a table, or a period, that would be counted twice."""
     seen = dict.fromkeys(earlier.record.data_digests, earlier.where) if earlier else {}
     for table in tables:
+        if table.roles.dated != tables[0].roles.dated:
+            message = f"Of this table and {tables[0].place}, only one has periods. Add them, or set period to none."
+            raise refusal(Code.MISSING_COLUMN, str(table.place), message)
         if earlier:
             _require_new_periods(table, earlier)
-        if (digest := data_digest(table)) in seen:
+        if (digest := data_digest([table])) in seen:
             message = f"The same data is already in {seen[digest]}. Counting it twice would make intervals too narrow."
             raise refusal(Code.ALREADY_ABSORBED, str(table.place), message)
         seen[digest] = str(table.place)
@@ -85,21 +89,33 @@ def _require_new_periods(table: Taken, earlier: StoredAnalysis) -> None:
         has, lacks = (earlier.where, where) if absorbed else (where, earlier.where)
         message = f"{has} has periods and {lacks} has none, so nothing shows whether they overlap. {_REMEDY}"
         raise refusal(Code.CANNOT_ROLL_FORWARD, where, message)
-    labels = [*absorbed, *table.periods]
-    line = timeline(labels, ordered=False)
-    if line.periods.times is None and len({kind_of(label) for label in labels} - {None}) > 1:
-        try:
-            timeline(labels, ordered=True)
-        except PeriodError as error:
-            message = f"The new periods may overlap those in {earlier.where}. {error}"
-            raise refusal(Code.BAD_PERIOD, where, message) from None
-    taken = set(line.position[: len(absorbed)])
-    if again := [label for label, at in zip(table.periods, line.position[len(absorbed) :], strict=True) if at in taken]:
+    again = []
+    for line in _readings([*absorbed, *table.periods], where, earlier):
+        taken = set(line.position[: len(absorbed)])
+        again += [label for label, at in zip(table.periods, line.position[len(absorbed) :], strict=True) if at in taken]
+    if again := list(dict.fromkeys(again)):
         message = (
             f"{listed(again, most=6)} {'is' if len(again) == 1 else 'are'} already in {earlier.where}, and would be "
             f"counted twice. Give only the new periods. If old ones are restated: {_REMEDY[0].lower()}{_REMEDY[1:]}"
         )
         raise refusal(Code.ALREADY_ABSORBED, where, message)
+
+
+def _readings(labels: Sequence[str], where: str, earlier: StoredAnalysis) -> list[Timeline]:
+    """Every way in which some periods can be read together: two, if the day or the month could come first."""
+    if not any(map(is_readable, labels)):
+        return [timeline(labels, ordered=False)]
+    try:
+        return [timeline(labels, ordered=True)]
+    except PeriodError as error:
+        readings = []
+        for day_first in (True, False):
+            with suppress(PeriodError):
+                readings.append(timeline(labels, ordered=True, day_first=day_first))
+        if not readings:
+            message = f"The new periods may overlap those in {earlier.where}. {error}"
+            raise refusal(Code.BAD_PERIOD, where, message) from None
+        return readings
 
 
 def rolled_forward(

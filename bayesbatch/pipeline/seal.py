@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -75,11 +75,13 @@ def _edited(then: Mapping[str, float], now: Mapping[str, float], slack: float) -
     ]
 
 
-def data_digest(table: Taken) -> str:
-    """Identifies a table by what it adds, whatever its file, its format or the order of its rows."""
-    names = key_names(len(table.roles.keys))
-    sums = merge([table.sums], names)
+def data_digest(tables: Sequence[Taken]) -> str:
+    """Identifies some data by what it adds, whatever its files, their format or the order of its rows."""
+    names = key_names(len(tables[0].roles.keys))
+    sums = merge([table.sums for table in tables], names)
     order, text = _sorted_keys(key_frame(sums, names), match_case=False)
     with np.errstate(over="ignore"):
         figures = np.array([sums[name][order] for name in ("rows", "exposure", "actual")], "<f4") + np.float32(0)
-    return hashlib.sha256(text + figures.tobytes() + "\x1e".join(sorted(table.periods)).encode()).hexdigest()[:32]
+    return hashlib.sha256(
+        text + figures.tobytes() + "\x1e".join(sorted({label for table in tables for label in table.periods})).encode()
+    ).hexdigest()[:32]

@@ -16,7 +16,7 @@ from bayesbatch.core.wording import counted, listed, quoted
 from bayesbatch.pipeline.intake import Taken
 from bayesbatch.pipeline.keys import in_one_spelling, key_columns, locate_rows
 from bayesbatch.pipeline.periods import PeriodError, timeline
-from bayesbatch.pipeline.sums import PERIOD, STRATUM, VALUE, Sums, key_names, mean, merge, merge_with_groups
+from bayesbatch.pipeline.sums import PERIOD, STRATUM, VALUE, Sums, key_names, mean, merge, merge_with_owners
 
 NEVER_SEEN = 2**63 - 1
 
@@ -121,8 +121,8 @@ def standardised(sums: Sums, reference: Bools | None = None) -> Sums:
     if not (strata := [name for name in sums.by if name.startswith(STRATUM)]):
         return sums
     counted_in = 1.0 if reference is None else reference
-    pooled, stratum = merge_with_groups(
-        [sums.with_totals(actual=sums["actual"] * counted_in, weight=sums["weight"] * counted_in)], strata
+    pooled, stratum = merge_with_owners(
+        sums.with_totals(actual=sums["actual"] * counted_in, weight=sums["weight"] * counted_in), strata
     )
     weighted = sums.with_totals(weight=sums["weight"] * mean(pooled)[stratum])
     return merge([weighted], [name for name in sums.by if name not in strata])
@@ -148,7 +148,7 @@ def segments_of(history: History, settings: Settings) -> Segments:
     if period is not None and periods and settings.next_exposure == "last":
         weighted = weighted.with_totals(latest=sums["weight"] * (period == len(periods.labels) - 1))
     names = key_names(len(settings.segment))
-    merged, owner = (weighted, np.arange(len(sums))) if list(sums.by) == names else merge_with_groups([weighted], names)
+    merged, owner = (weighted, np.arange(len(sums))) if list(sums.by) == names else merge_with_owners(weighted, names)
     order = np.argsort(merged["first"], kind="stable")
     rank = np.empty_like(order)
     rank[order] = np.arange(len(order))

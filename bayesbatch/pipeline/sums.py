@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesbatch.core.arrays import Floats, Ints
+from bayesbatch.core.arrays import Bools, Floats, Ints
 from bayesbatch.core.labels import Labels
-from bayesbatch.pipeline.keys import group
+from bayesbatch.pipeline.keys import Groups
 
 PERIOD, STRATUM, VALUE = "period", "stratum", "value"
 ROW_SPAN = 2**36
@@ -55,27 +55,34 @@ class Sums:
 
 
 def merge(parts: Sequence[Sums], names: Iterable[str] | None = None) -> Sums:
-    """Add up the entries that share the named labels, or all labels."""
-    return merge_with_groups(parts, names)[0]
+    """Add up the entries that share the named labels, or all labels. An entry must stand for at least one row."""
+    return _merge(parts, list(parts[0].by if names is None else names))[0]
 
 
-def merge_with_groups(parts: Sequence[Sums], names: Iterable[str] | None = None) -> tuple[Sums, Ints]:
-    """`merge`, and the entry into which each of the parts' entries went."""
-    by = {name: Labels.joined([part.by[name] for part in parts]) for name in (parts[0].by if names is None else names)}
-    ids, members = group(list(by.values()), sum(map(len, parts)))
-    owners = np.split(ids, np.cumsum([len(part) for part in parts[:-1]], dtype=int))
+def merge_with_owners(sums: Sums, names: Sequence[str]) -> tuple[Sums, Ints]:
+    """`merge`, and the entry into which each entry went."""
+    merged, ids, present = _merge([sums], names)
+    return merged, (np.cumsum(present) - 1)[ids]
+
+
+def _merge(parts: Sequence[Sums], names: Sequence[str]) -> tuple[Sums, Ints, Bools]:
+    groups = Groups((Labels.joined([part.by[name] for part in parts]) for name in names), sum(map(len, parts)))
+    owners = np.split(groups.ids, np.cumsum([len(part) for part in parts[:-1]], dtype=int))
     totals = {}
     for name, column in parts[0].totals.items():
         reducer, start = _REDUCERS.get(name, (np.add, 0))
-        totals[name] = np.full(len(members), start, column.dtype)
+        totals[name] = np.full(groups.size, start, column.dtype)
         for part, owner in zip(parts, owners, strict=True):
             reducer.at(totals[name], owner, part[name])
-    merged = Sums({name: column.take(members) for name, column in by.items()}, totals)
     if "squares" in totals:
-        centre = mean(merged)
+        centre = mean(Sums({}, totals))
         for part, owner in zip(parts, owners, strict=True):
             np.add.at(totals["squares"], owner, part["weight"] * (mean(part) - centre[owner]) ** 2)
-    return merged, ids
+    present = totals["rows"] > 0
+    for name in () if present.all() else totals:
+        totals[name] = totals[name][present]
+    by = dict(zip(names, groups.labels(np.flatnonzero(present)), strict=True))
+    return Sums(by, totals), groups.ids, present
 
 
 def mean(sums: Sums) -> Floats:

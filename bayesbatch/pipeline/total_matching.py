@@ -6,6 +6,8 @@ which it does have. A tally is three figures: rows, exposure, and the total unde
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow.compute as pc
@@ -13,12 +15,13 @@ import pyarrow.compute as pc
 from bayesbatch.core.arrays import Bools, Floats, Ints
 from bayesbatch.core.labels import TOTAL_LABEL, Labels, as_numpy
 from bayesbatch.core.table import Batch, Measure, Numbers
-from bayesbatch.core.wording import figure
+from bayesbatch.core.wording import counted, figure
 from bayesbatch.pipeline.figures import Figures, Rules
 from bayesbatch.pipeline.keys import in_one_spelling, locate
 from bayesbatch.pipeline.sums import Sums, merge
 
 _DEEPEST_NESTING = 12
+_SAMPLE = 2000
 
 
 class Ledger:
@@ -26,24 +29,43 @@ class Ledger:
 
     def __init__(self) -> None:
         self.tally: Floats = np.zeros(3)
-        self._marks: list[Floats] = [np.zeros((0, 3))]
+        self.marks: Floats = np.zeros((0, 3))
+        self.rounding: Floats = np.zeros(2)
+        """The last decimal place to which ordinary exposures and values are given, or 0 if they are whole."""
 
-    def record(self, figures: Figures, held: Bools) -> None:
-        if not held.any():
+    def record(self, figures: Figures, held: Ints) -> None:
+        if not len(held):
             self.tally = self.tally + figures.tally()
             return
-        running = self.tally + np.cumsum(np.where(held[:, None], 0.0, figures.by_row()), axis=0)
-        self._marks.append(running[held])
-        self.tally = running[-1]
+        by_row = figures.by_row()
+        by_row[held] = 0
+        running = self.tally + np.cumsum(by_row, axis=0)
+        self.marks, self.tally = np.concatenate([self.marks, running[held]]), running[-1]
+        sample = np.flatnonzero(by_row[:_SAMPLE, 0])
+        finest = [
+            _last_digit(Numbers(np.nan_to_num(each[sample]))).min(initial=1)
+            for each in (figures.exposure, figures.value)
+        ]
+        self.rounding = np.array(finest) % 1
 
-    @property
-    def marks(self) -> Floats:
-        return np.concatenate(self._marks)
+    def restore(self, held: Figures, ordinary: Bools) -> None:
+        """Count some of the rows that were held as ordinary ones after all."""
+        added = np.cumsum(np.where(ordinary[:, None], held.by_row(), 0.0), axis=0)
+        self.marks, self.tally = (self.marks + added)[~ordinary], self.tally + added[-1]
+
+
+class _Printed(NamedTuple):
+    values: Floats
+    blank: Bools
+    last_digit: Floats
+
+    def take(self, rows: Ints) -> "_Printed":
+        return _Printed(self.values[rows], self.blank[rows], self.last_digit[rows])
 
 
 @dataclass(frozen=True)
 class Claims:
-    """What some possible totals say about one measure."""
+    """What some possible totals say about one measure. One with no label must stand for `least` rows or more."""
 
     labelled: Bools
     tallies: Floats
@@ -53,54 +75,80 @@ class Claims:
     """Whether the value may be a weighted mean."""
     adds: bool
     """Whether it may be a sum."""
+    ledger: Ledger
+    least: int
+    match_case: bool
 
     @classmethod
-    def of(cls, batch: Batch, measure: Measure, rules: Rules) -> "Claims":
-        exposure = (
-            None if measure.exposure is None or rules.settings.standard_error else batch.numbers[measure.exposure]
-        )
-        per_unit = rules.convention == "per_unit"
+    def of(cls, batch: Batch, measure: Measure, rules: Rules, ledger: Ledger, least: int) -> "Claims":
+        settings, per_unit = rules.settings, rules.convention == "per_unit"
+        exposure = None if measure.exposure is None or settings.standard_error else batch.numbers[measure.exposure]
         adds = not per_unit or measure.exposure is None or bool(rules.family and rules.family.single_observation)
-        return cls(
-            batch.labelled_total,
-            Figures.of(batch, measure, rules).by_row(),
-            batch.numbers[measure.value],
-            exposure,
-            per_unit,
-            adds,
+        tallies, value = Figures.of(batch, measure, rules).by_row(), batch.numbers[measure.value]
+        return cls(batch.labelled_total, tallies, value, exposure, per_unit, adds, ledger, least, settings.match_case)
+
+    def adding_up(self, scopes: Sequence[Mapping[str, Labels]], tables: Sequence[Sums]) -> Bools:
+        """Those that do add up. Each scope gives each of them labels, of which a blank one means any."""
+        marks, whole, every = self.ledger.marks, self.ledger.tally, np.arange(len(self.labelled))
+        found = self._equal(every, marks) | self._equal(every, np.broadcast_to(whole, marks.shape))
+        found |= _nested(every, marks, self._equal)
+        found[::-1] |= _nested(every[::-1], (whole - marks)[::-1], self._equal) & self.labelled[::-1]
+        for scope in scopes:
+            for rows, tallies in _scoped(np.flatnonzero(~found), scope, tables, self.match_case):
+                found[rows] = self._equal(rows, tallies)
+        # Totals by a column that is not a key cannot be checked one by one, but together they make the whole.
+        margins = self.labelled & ~found
+        if margins.sum() > 1 and np.allclose(self.tallies[margins].sum(axis=0)[1:], whole[1:], rtol=1e-9, atol=0):
+            found |= margins
+        return found
+
+    def equal_all_the_rest(self, ordinary: Bools) -> Bools:
+        """Those that equal the whole table, if the other `ordinary` ones are part of it."""
+        data = np.where(ordinary[:, None], self.tallies, 0.0)
+        return self._equal(np.arange(len(data)), self.ledger.tally + data.sum(axis=0) - data)
+
+    def mismatch(self, row: int) -> str:
+        """What a total says, beside what the rows above it come to."""
+        marks = self.ledger.marks
+        since_last = marks[row] - (marks[row - 1] if row else 0)
+        count, weight, total = since_last if since_last[0] else marks[row]
+        said = self.value.shown(row) or "blank"
+        found = f"average {figure(total / weight, 8)}" if weight and not self.adds else figure(total, 10)
+        if self.exposure:
+            said, found = f"{said} on {self.exposure.shown(row) or 'blank'}", f"{found} on {figure(weight, 10)}"
+        return (
+            f"This row is labelled as a total and says {said}, against {found} in the "
+            f"{counted(int(count), 'row')} above."
         )
 
-    def test(self, scale: Floats) -> Callable[[Ints, Floats], Bools]:
-        """A function that says whether some of the rows equal some tallies."""
-        slack = 1e-12 * np.abs(scale) + 1e-300
-        value, value_blank, value_digit = self.value.values, self.value.blank(), _last_digit(self.value)
-        exposure = self.exposure and (self.exposure.values, self.exposure.blank(), _last_digit(self.exposure))
+    @cached_property
+    def _printed(self) -> list[_Printed]:
+        """The value, then any exposure."""
+        return [_Printed(each.values, each.blank(), _last_digit(each)) for each in (self.value, self.exposure) if each]
 
-        def equal(rows: Ints, tallies: Floats) -> Bools:
-            count, weight, total = tallies.T
-            labelled = self.labelled[rows]
-            agrees = value_blank[rows] & labelled
-            with np.errstate(all="ignore"):
-                if self.adds:
-                    agrees |= np.abs(total - value[rows]) <= 0.5 * value_digit[rows] + slack[2]
-                if self.averages:
-                    # The rates that were averaged were rounded too, which can move their mean by half a digit more.
-                    agrees |= np.abs(total / weight - value[rows]) < 0.999 * value_digit[rows] + slack[2] / weight
-                    agrees |= (weight == 0) & (value_blank[rows] | (value[rows] == 0))
-                if exposure:
-                    typed, blank, digit = (each[rows] for each in exposure)
-                    agrees &= (np.abs(weight - typed) <= 0.5 * digit + slack[1]) | ((blank > 0) & labelled)
-            enough: Bools = count >= np.where(labelled, 1, 2)
-            return agrees & enough
+    def _equal(self, rows: Ints, tallies: Floats) -> Bools:
+        """Whether some of the rows equal some tallies, to their last printed digit.
 
-        return equal
-
-    def describe(self, tally: Floats) -> str:
-        """What a run of rows adds up to, in the terms of these totals."""
-        count, weight, total = tally
-        value = f"average {figure(total / weight, 8)}" if weight and not self.adds else f"add up to {figure(total, 10)}"
-        exposure = f" on exposure of {figure(weight, 10)}" if self.exposure else ""
-        return f"the {count:,.0f} rows above it {value}{exposure}"
+        A labelled total may also differ by what the rounding of its rows explains.
+        """
+        count, weight, total = tallies.T
+        labelled, slack = self.labelled[rows], 1e-12 * np.abs(self.ledger.tally) + 1e-300
+        exposure_rounding, value_rounding = self.ledger.rounding
+        drift = labelled * np.minimum(count, 3 * np.sqrt(np.abs(count)))
+        value, blank, digit = self._printed[0].take(rows)
+        agrees = blank & labelled
+        with np.errstate(all="ignore"):
+            if self.adds:
+                agrees |= np.abs(total - value) <= (digit + drift * value_rounding) / 2 + slack[2]
+            if self.averages:
+                agrees |= np.abs(total / weight - value) <= (digit + labelled * value_rounding) / 2 + slack[2] / weight
+                agrees |= (weight == 0) & (blank | (value == 0))
+            if self.exposure:
+                typed, blank, digit = self._printed[1].take(rows)
+                close = np.abs(weight - typed) <= (digit + drift * exposure_rounding) / 2 + slack[1]
+                agrees &= close | (blank & labelled)
+        enough: Bools = count >= np.where(labelled, 1, self.least)
+        return agrees & enough
 
 
 def _last_digit(numbers: Numbers) -> Floats:
@@ -116,23 +164,6 @@ def _last_digit(numbers: Numbers) -> Floats:
         places = np.where(as_numpy(pc.match_substring_regex(typed, "[eE]")), places, np.maximum(places, printed))
     sizes: Floats = 10.0**-places
     return sizes
-
-
-def adding_up(
-    claims: Claims, ledger: Ledger, scopes: Sequence[Mapping[str, Labels]], tables: Sequence[Sums], match_case: bool
-) -> Bools:
-    """The possible totals that do add up. Each scope gives each of them labels, of which a blank one means any."""
-    marks, equal = ledger.marks, claims.test(ledger.tally)
-    every = np.arange(len(marks))
-    found = equal(every, marks) | equal(every, np.broadcast_to(ledger.tally, marks.shape))
-    found |= _nested(every, marks, equal)
-    found[::-1] |= _nested(every[::-1], (ledger.tally - marks)[::-1], equal) & claims.labelled[::-1]
-    for scope in scopes:
-        for rows, tallies in _scoped(np.flatnonzero(~found), scope, tables, match_case):
-            found[rows] = equal(rows, tallies)
-    # Unlabelled rows that turn out to be data were kept out of the ledger, but a grand total includes them.
-    data = np.where((found | claims.labelled)[:, None], 0.0, claims.tallies)
-    return found | equal(every, ledger.tally + data.sum(axis=0) - data)
 
 
 def _nested(rows: Ints, marks: Floats, equal: Callable[[Ints, Floats], Bools]) -> Bools:

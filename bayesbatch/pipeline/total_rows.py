@@ -2,27 +2,44 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from enum import IntEnum
 
 import numpy as np
 
-from bayesbatch.core.arrays import Bools, Floats
-from bayesbatch.core.issues import Code
+from bayesbatch.core.arrays import Bools, Ints
+from bayesbatch.core.issues import Code, Issue, warning
 from bayesbatch.core.labels import Labels
 from bayesbatch.core.table import Batch, Measure, Roles, joined
+from bayesbatch.core.wording import listed
 from bayesbatch.pipeline.checks import Fault
 from bayesbatch.pipeline.figures import Figures, Rules
 from bayesbatch.pipeline.row_sums import labels_of
 from bayesbatch.pipeline.sums import PERIOD, Sums, key_names
-from bayesbatch.pipeline.total_matching import Claims, Ledger, adding_up
+from bayesbatch.pipeline.total_matching import Claims, Ledger
 
+_HINT = r"(?i)^(all|sum|summe|overall|gesamt\w*|totale?|totaal|sous-total)\b"
+_HINT_WORDS = (b"all", b"sum", b"gesamt", b"tota")
 _TOTALS_IN_A_ROW = 4
+_MOST_MUST_ADD_UP = 0.75
+_MANY = 1000
 _REMEDY = "Correct or delete it. If it is data, change the label so that it does not end in Total"
+
+
+class Sign(IntEnum):
+    """Why a row might be a total, weakest first."""
+
+    NONE = 0
+    HINTING_KEY = 1
+    """A key such as `All`, or `Total loss`. The row is data whatever it adds up to."""
+    GAP = 2
+    """The keys are filled, but the period or another label is blank, or says `All`. Data is often like that too."""
+    BLANK_KEY = 3
+    LABEL = 4
 
 
 @dataclass(frozen=True)
 class Judgement:
-    """The rows that were held back. Of those that are no total, a labelled one is bad and any other is data."""
+    """The rows still held back. Of those that are no total, a labelled one is bad and any other has a blank key."""
 
     rows: Batch
     is_total: Bools
@@ -30,58 +47,91 @@ class Judgement:
 
 
 class TotalRows:
+    """Give each batch to `hold_back`. At the end, call `release` and then `judge`."""
+
     def __init__(self, roles: Roles, rules: Rules) -> None:
         self._roles, self._rules = roles, rules
         self._ledgers = {measure: Ledger() for measure in roles.measures}
         self._held: list[Batch] = []
         self._above: list[Batch] = []
+        self._signs: Ints = np.zeros(0, np.int8)
+        self.issues: list[Issue] = []
 
     def hold_back(self, batch: Batch, figures: dict[Measure, Figures]) -> Batch:
         """The batch without its possible totals."""
-        held = batch.labelled_total | self._unlabelled(batch)
+        signs = self._signs_in(batch, figures[self._roles.measures[0]])
+        held = np.flatnonzero(signs)
         for measure, ledger in self._ledgers.items():
             ledger.record(figures[measure], held)
-        if not held.any():
+        if not len(held):
             return batch
-        self._held.append(batch.take(np.flatnonzero(held)))
-        self._above.append(batch.take(np.maximum(np.flatnonzero(held) - 1, 0)))
-        return batch.take(np.flatnonzero(~held))
+        self._held.append(batch.take(held))
+        self._above.append(batch.take(np.maximum(held - 1, 0)))
+        self._signs = np.concatenate([self._signs, signs[held]])
+        return batch.take(np.flatnonzero(signs == Sign.NONE))
+
+    def release(self, tables: Sequence[Sums]) -> Batch | None:
+        """The rows with a weak sign that turn out to be data, given the sums of all that were not held.
+
+        One row with a gap could add up by chance. So they are totals only if most do, or if one is the whole table.
+        """
+        if not (weak := self._signs <= Sign.GAP).any():
+            return None
+        held, above, gap = joined(self._held), joined(self._above), self._signs == Sign.GAP
+        sums_any, sums_several = (self._agreeing(held, above, tables, least)[0] for least in (1, 2))
+        if (gap & sums_several).any() and sums_any[gap].mean() >= _MOST_MUST_ADD_UP:
+            totals = gap & sums_any
+        else:
+            claims = [Claims.of(held, measure, self._rules, ledger, 2) for measure, ledger in self._ledgers.items()]
+            totals = gap & np.logical_and.reduce([each.equal_all_the_rest(weak) for each in claims])
+        self._warn(held, totals, "left out as totals: each has a label missing or general, and equals other rows' sum")
+        self._warn(held, weak & ~gap & sums_several, "used as data, but equal the sum of other rows. Delete any total")
+        data = weak & ~totals
+        for measure, ledger in self._ledgers.items():
+            ledger.restore(Figures.of(held, measure, self._rules), data)
+        kept = np.flatnonzero(~data)
+        self._held, self._above, self._signs = [held.take(kept)], [above.take(kept)], self._signs[kept]
+        return held.take(np.flatnonzero(data))
 
     def judge(self, tables: Sequence[Sums]) -> Judgement | None:
-        """Given the sums of all the other rows. In a wide layout, a total must add up in every period."""
-        if not self._held:
+        if not len(self._signs):
             return None
-        held, above = joined(self._held), joined(self._above)
-        is_total, has_figures = np.ones(len(held), bool), held.labelled_total.copy()
+        held = joined(self._held)
+        agrees, mismatches = self._agreeing(held, joined(self._above), tables, 2)
+        return Judgement(held, agrees | (self._signs == Sign.GAP), mismatches)
+
+    def _signs_in(self, batch: Batch, figures: Figures) -> Ints:
+        roles, labels = self._roles, batch.labels
+        signs = np.zeros(len(batch), np.int8)
+        if not self._rules.settings.fill_down:
+            period = [] if roles.period is None else [roles.period]
+            undated = labels[roles.period].blank() if roles.period is not None else np.ones(len(batch), bool)
+            for index in roles.keys:
+                signs[labels[index].matching(_HINT, _HINT_WORDS)] = Sign.HINTING_KEY
+            gaps = [labels[index].matching(_HINT, _HINT_WORDS) for index in (*period, *roles.descriptions)]
+            gaps += [undated] if period else [_after_named(labels[index]) for index in roles.descriptions]
+            if gaps and _large_enough(figures, gap := np.logical_or.reduce(gaps)):
+                signs[gap] = Sign.GAP
+            for index in roles.keys:
+                signs[labels[index].blank() & undated] = Sign.BLANK_KEY
+        signs[batch.labelled_total] = Sign.LABEL
+        return signs
+
+    def _agreeing(self, held: Batch, above: Batch, tables: Sequence[Sums], least: int) -> tuple[Bools, list[Fault]]:
+        """In a wide layout, a total must add up in every period that it has figures for."""
+        everywhere, has_figures = np.ones(len(held), bool), held.labelled_total.copy()
         mismatches = []
         for measure, ledger in self._ledgers.items():
-            claims, silent = Claims.of(held, measure, self._rules), held.lacks(measure)
-            scopes = self._scopes(held, above, measure)
-            agrees = silent | adding_up(claims, ledger, scopes, tables, self._rules.settings.match_case)
-            column = None if measure.period is None else measure.value
-            describe = partial(_mismatch, claims, ledger.marks)
-            mismatches.append(
-                Fault(Code.TOTAL_MISMATCH, held.labelled_total & is_total & ~agrees, column, describe, _REMEDY)
+            claims, silent = Claims.of(held, measure, self._rules, ledger, least), held.lacks(measure)
+            agrees = silent | claims.adding_up(self._scopes(held, above, measure), tables)
+            wrong, column = (
+                held.labelled_total & everywhere & ~agrees,
+                None if measure.period is None else measure.value,
             )
-            is_total &= agrees
+            mismatches.append(Fault(Code.TOTAL_MISMATCH, wrong, column, claims.mismatch, _REMEDY))
+            everywhere &= agrees
             has_figures |= ~silent
-        return Judgement(held, is_total & has_figures, mismatches)
-
-    def _unlabelled(self, batch: Batch) -> Bools:
-        """Rows with a blank key and no period."""
-        roles = self._roles
-        if self._rules.settings.fill_down:
-            return np.zeros(len(batch), bool)
-        if roles.keys:
-            unkeyed: Bools = np.logical_or.reduce([batch.labels[index].blank() for index in roles.keys])
-        elif roles.stub is not None:
-            # Totals follow named rows. A long run of blanks is only a column that is seldom filled.
-            position = np.arange(len(batch))
-            since_named = position - np.maximum.accumulate(np.where(batch.labels[roles.stub].blank(), -1, position))
-            unkeyed = (since_named > 0) & (since_named <= _TOTALS_IN_A_ROW)
-        else:
-            unkeyed = np.full(len(batch), roles.period is not None)
-        return unkeyed & batch.labels[roles.period].blank() if roles.period is not None and unkeyed.any() else unkeyed
+        return everywhere & has_figures, mismatches
 
     def _scopes(self, held: Batch, above: Batch, measure: Measure) -> list[dict[str, Labels]]:
         """A total may be for its own labels, or for the first few keys of the row above it."""
@@ -90,9 +140,27 @@ class TotalRows:
         names = key_names(len(self._roles.keys))
         return [own, *({name: inherited[name] for name in names[: depth + 1]} | period for depth in range(len(names)))]
 
+    def _warn(self, held: Batch, mask: Bools, finding: str) -> None:
+        if len(rows := held.rows[mask]):
+            named = listed([str(row) for row in rows[:5]], total=len(rows))
+            self.issues.append(
+                warning(Code.POSSIBLE_TOTAL, held.place.row(rows[0]), f"These rows ({named}) were {finding}.")
+            )
 
-def _mismatch(claims: Claims, marks: Floats, row: int) -> str:
-    since_last = marks[row] - (marks[row - 1] if row else 0)
-    rows = claims.describe(since_last if since_last[0] else marks[row])
-    exposure = f" on {claims.exposure.shown(row) or 'blank'}" if claims.exposure else ""
-    return f"This row is labelled as a total and says {claims.value.shown(row) or 'blank'}{exposure}, but {rows}."
+
+def _after_named(column: Labels) -> Bools:
+    """Blanks that closely follow a filled cell. A long run of them is only a column that is seldom filled."""
+    if not (blank := column.blank()).any():
+        return blank
+    position = np.arange(len(blank))
+    near: Bools = position - np.maximum.accumulate(np.where(blank, -1, position)) <= _TOTALS_IN_A_ROW
+    return blank & near
+
+
+def _large_enough(figures: Figures, gap: Bools) -> bool:
+    """Whether rows could be totals at all, so that a long file with many gaps is not held in memory for nothing."""
+    rows = np.flatnonzero(gap[2:]) + 2
+    if len(rows) < _MANY:
+        return bool(gap.any())
+    size = np.abs(figures.exposure if np.ptp(figures.exposure[rows]) else figures.total)
+    return bool(np.mean(size[rows] > np.maximum(size[rows - 1], size[rows - 2])) > 0.5)

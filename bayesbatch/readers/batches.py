@@ -1,71 +1,72 @@
 """Turns a grid's blocks into parsed batches: one decimal mark, no blank rows, and notes set aside."""
 
+from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import reduce
-from typing import TypeVar
 
 import numpy as np
+import pyarrow.compute as pc
 
 from bayesbatch.core.arrays import Bools
 from bayesbatch.core.issues import Code, refusal
-from bayesbatch.core.labels import Labels, mentions_total, raw_bytes
+from bayesbatch.core.labels import TOTAL_WORD, Labels, mentions, raw_bytes
 from bayesbatch.core.settings import Settings
 from bayesbatch.core.table import Batch
 from bayesbatch.core.wording import quoted
 from bayesbatch.readers.cells import Cells
-from bayesbatch.readers.grid import Block, Wanted
+from bayesbatch.readers.grid import PROSE, Block, Wanted
 from bayesbatch.readers.header import Header
 from bayesbatch.readers.numbers import depends_on_mark, evident_mark, has_marks, parse_numbers
 
-Item = TypeVar("Item")
-_SHORT = "The row {} has too few fields."
+_AHEAD = 3
+_SHORT = "The row {} does not have the fields that the header has."
 
 
 def read_batches(header: Header, wanted: Wanted, settings: Settings) -> Iterator[Batch]:
-    """The table below a header."""
+    """The table below a header. The next few batches are prepared on another core while one is being used."""
+    batches = _batches(header, wanted, settings)
+    worker = ThreadPoolExecutor(1)
+    try:
+        coming = deque(worker.submit(next, batches, None) for _ in range(_AHEAD))
+        while (batch := coming.popleft().result()) is not None:
+            coming.append(worker.submit(next, batches, None))
+            yield batch
+    finally:
+        worker.shutdown(cancel_futures=True)
+
+
+def _batches(header: Header, wanted: Wanted, settings: Settings) -> Iterator[Batch]:
     reader = _Reader(header, wanted, settings)
-    blocks = ((block, reader.labels(block)) for block in header.grid.blocks(header.line, wanted))
     # A lone cell of text is a footnote only if no data follows it, which a later block may show.
     pending: list[tuple[Batch, list[tuple[int, str]]]] = []
     remarks: list[tuple[int, str]] = []
-    for block, labels in _one_ahead(blocks):
-        batch, tail, footnotes = reader.split(block, labels)
+    for block in header.grid.blocks(header.line, wanted):
+        batch, tail, footnotes = reader.split(block)
         remarks += block.remarks
-        if len(batch):
+        if last := batch.rows[~batch.labelled_total].max(initial=0):
             yield from (held for held, _ in pending)
             pending.clear()
-            inside = [(row, _SHORT.format(quoted(text))) for row, text in remarks if row < batch.rows[-1]]
+            inside = [(row, _SHORT.format(quoted(text))) for row, text in remarks if row < last]
             batch, remarks = replace(batch, ragged=[*batch.ragged, *inside]), remarks[len(inside) :]
         yield replace(batch, progress=block.progress)
         if footnotes:
             pending.append((tail, footnotes))
     if notes := sorted([*remarks, *(note for _, footnotes in pending for note in footnotes)]):
-        yield replace(batch.take(np.arange(0)), notes=notes)
-
-
-def _one_ahead(items: Iterator[Item]) -> Iterator[Item]:
-    """Prepare the next item on another core while this one is being used."""
-    with ThreadPoolExecutor(1) as worker:
-        coming = worker.submit(next, items, None)
-        while (item := coming.result()) is not None:
-            coming = worker.submit(next, items, None)
-            yield item
+        yield replace(Batch.empty(header.place, wanted.labels, wanted.numbers), notes=notes)
 
 
 class _Reader:
     def __init__(self, header: Header, wanted: Wanted, settings: Settings) -> None:
         self._header, self._wanted, self._settings = header, wanted, settings
         self._place = header.place
-        self._mark = settings.decimal if wanted.is_data else ""
+        self._mark = settings.decimal if wanted.obeys_decimal else ""
         self._width = max(index for index, name in enumerate(header.names) if name) + 1
 
-    def labels(self, block: Block) -> dict[int, Labels]:
-        return {index: block.column(index).labels() for index in self._wanted.labels}
-
-    def split(self, block: Block, labels: dict[int, Labels]) -> tuple[Batch, Batch, list[tuple[int, str]]]:
+    def split(self, block: Block) -> tuple[Batch, Batch, list[tuple[int, str]]]:
         """A block's rows; and the lone cells of text that end it, both as rows and as footnotes."""
+        labels = {index: block.column(index).labels() for index in self._wanted.labels}
         mark = self._decimal_mark(block)
         numbers = {
             index: parse_numbers(block.column(index), mark, logical=index in self._wanted.logical)
@@ -86,9 +87,11 @@ class _Reader:
         for cells in columns:
             if lone.any():
                 lone &= np.isnan(parse_numbers(cells, mark).values)
+        first = columns[0].labels()
+        lone |= used & first.where(pc.match_substring_regex(first.values, PROSE))
         is_data = ~figureless
         is_data[suspects[used & ~lone]] = True
-        ending = lone & (suspects > (np.flatnonzero(is_data)[-1] if is_data.any() else -1))
+        ending = lone & (block.rows[suspects] > block.rows[is_data & ~batch.labelled_total].max(initial=0))
         is_data[suspects[lone & ~ending]] = True
 
         def notes(mask: Bools) -> list[tuple[int, str]]:
@@ -106,7 +109,7 @@ class _Reader:
         unwanted = set(range(self._width)) - set(self._wanted.columns) if block.search_unwanted else set()
         found = [column.labelled_total() for column in labels.values()]
         for cells in map(block.column, unwanted):
-            if cells.text is not None and mentions_total(raw_bytes(cells.text)):
+            if cells.text is not None and mentions(raw_bytes(cells.text), TOTAL_WORD):
                 found.append(cells.labels().labelled_total())
         return reduce(np.logical_or, found, np.zeros(len(block.rows), bool))
 

@@ -11,44 +11,33 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import chardet
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
 from bayesbatch.core import limits
 from bayesbatch.core.issues import Code, InputError, refusal, warning
-from bayesbatch.core.labels import TEXT, mentions_total
+from bayesbatch.core.labels import TEXT, TOTAL_WORD, mentions
 from bayesbatch.core.places import Place
 from bayesbatch.core.settings import Settings
 from bayesbatch.core.wording import quoted
 from bayesbatch.readers.cells import Cells, cell_text
-from bayesbatch.readers.grid import Block, Line, Wanted
+from bayesbatch.readers.grid import PROSE, Block, Line, Wanted
 
 if TYPE_CHECKING:
     from _csv import Reader
 
 CHUNK_BYTES = 2**23
+_ARROW_BYTES = 2**20
 _HEAD_BYTES = 2**18
 _SEPARATORS = "\t;|,"
-_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
-"""A table is mostly digits, too little text to choose among code pages: offered cp1251, it read Zürich as Cyrillic."""
 _LINE_END = re.compile(rb"\r\n?|\n")
 _END_OF_CHUNK = "unexpected end of data"
-
-
-def detect_encoding(path: Path) -> str:
-    """Judge a file by its start and by its pages that are not ASCII, however late they come."""
-    with path.open("rb") as file:
-        pages = iter(partial(file.read, 4096), b"")
-        sample = next(pages) + b"".join(islice((page for page in pages if not page.isascii()), 256))
-    found = chardet.detect(sample, max_bytes=len(sample), include_encodings=_ENCODINGS)["encoding"]
-    return codecs.lookup(found or "utf-8").name
 
 
 @dataclass(frozen=True)
@@ -167,8 +156,10 @@ class _Parser:
         names = [str(index) for index in range(self._fields)]
         table = pyarrow.csv.read_csv(
             pa.BufferReader(chunk),
-            pyarrow.csv.ReadOptions(column_names=names, block_size=len(chunk) + 1, use_threads=False),
-            pyarrow.csv.ParseOptions(delimiter=self._grid.separator, ignore_empty_lines=False, newlines_in_values=True),
+            pyarrow.csv.ReadOptions(column_names=names, block_size=_ARROW_BYTES, use_threads=len(chunk) > _ARROW_BYTES),
+            pyarrow.csv.ParseOptions(
+                delimiter=self._grid.separator, ignore_empty_lines=False, newlines_in_values=b'"' in chunk
+            ),
             pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(names, TEXT),
                 include_columns=[names[index] for index in columns],
@@ -176,7 +167,7 @@ class _Parser:
                 strings_can_be_null=True,
             ),
         )
-        return {index: Cells(len(table), text=table[names[index]].chunk(0)) for index in columns}
+        return {index: Cells(len(table), text=table[names[index]].combine_chunks()) for index in columns}
 
     def _parse_regular(self, chunk: bytes) -> Block | None:
         surplus = range(self._declared, self._fields)
@@ -195,7 +186,7 @@ class _Parser:
 
         rows = np.arange(self._line, self._line + count)
         self._line += count
-        search = bool(unwanted) and mentions_total(chunk)
+        search = bool(unwanted) and mentions(chunk, TOTAL_WORD)
         return Block(rows, lambda index: columns.get(index) or others()[index], search)
 
     def _quotes_are_simple(self, chunk: bytes, records: int) -> bool:
@@ -236,7 +227,8 @@ class _Parser:
             if not self._fits(record):
                 filled = list(filter(None, map(cell_text, record)))
                 if len(filled) > 1 or (filled and len(record) > self._named):
-                    if len(record) < self._named and not any(re.fullmatch(r"[-+\d., ]+", each) for each in filled):
+                    wordy = len(record) < self._named and not any(re.fullmatch(r"[-+\d., ]+", each) for each in filled)
+                    if wordy or re.match(PROSE, filled[0]):
                         remarks.append((row, f"{self._grid.separator} ".join(filled)))
                     else:
                         ragged.append((row, f"The row has {len(record)} fields, and the header {self._named}."))

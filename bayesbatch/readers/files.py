@@ -3,10 +3,12 @@
 This module imports nothing heavy, so that a workbook can be read while pandas is still loading.
 """
 
+import codecs
 import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import chain
 from pathlib import Path
 
 from bayesbatch.core import limits
@@ -15,6 +17,9 @@ from bayesbatch.readers.workbook import OLE_START, ZIP_START, Workbook
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 _PARQUET_START = b"PAR1"
+_PAGE_BYTES = 2**20
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+"""A table is mostly digits, too little text to choose among code pages: offered cp1251, it read Zürich as Cyrillic."""
 
 
 @contextmanager
@@ -41,6 +46,8 @@ class InputFile:
         self.encoding = ""
         """A text file's encoding, once it has been read."""
         with opening(path), path.open("rb") as file:
+            if not file.seekable():
+                raise OSError("it is a pipe, and must be read more than once")
             self.location = path.resolve()
             start = file.read(512)
             self.is_parquet = start.startswith(_PARQUET_START)
@@ -58,11 +65,25 @@ class InputFile:
             )
             raise refusal(Code.UNREADABLE_FILE, path.name, message)
 
-    def load_likely_sheet(self) -> None:
-        """Load the sheet that is most likely the data. If it cannot be, that is said when it is asked for."""
-        if (book := self.workbook) and (name := book.find("Data") or (len(book.visible) == 1 and book.visible[0])):
-            with suppress(InputError):
+    def prepare(self) -> None:
+        """Do ahead of time what reading the data most likely needs. Any failure is met again, and reported, then."""
+        with suppress(InputError):
+            if not (book := self.workbook):
+                _ = self.is_parquet or self.detected_encoding
+            elif name := book.find("Data") or (len(book.visible) == 1 and book.visible[0]):
                 book.load(name)
+
+    @cached_property
+    def detected_encoding(self) -> str:
+        """Judged from the first page of the file that is not plain ASCII, however late that comes."""
+        import chardet
+
+        with opening(self.path), self.path.open("rb") as file:
+            start = file.read(_PAGE_BYTES)
+            pages = chain([start], iter(partial(file.read, _PAGE_BYTES), b""))
+            sample = next((page + file.readline(4096) for page in pages if not page.isascii()), start[:4096])
+        found = chardet.detect(sample, max_bytes=len(sample), include_encodings=_ENCODINGS)["encoding"]
+        return codecs.lookup(found or "utf-8").name
 
     @cached_property
     def sha256(self) -> str:

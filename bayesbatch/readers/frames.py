@@ -44,6 +44,12 @@ class FrameGrid:
             column = column.astype("str")
         if isinstance(column.dtype, pd.PeriodDtype | pd.IntervalDtype | pd.SparseDtype) or column.dtype.kind == "c":
             column = column.astype("str")
+        if (
+            isinstance(column.dtype, np.dtype)
+            and column.dtype.kind in "iuf"
+            and (column.dtype.itemsize > 8 or not column.dtype.isnative)
+        ):
+            column = column.astype(float)
         if column.dtype == object:
             return Cells.of_objects(column.tolist())
         return Cells.of_arrow(pa.array(column))

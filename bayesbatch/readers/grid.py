@@ -9,6 +9,9 @@ from bayesbatch.core.issues import Issue
 from bayesbatch.core.places import Place
 from bayesbatch.readers.cells import Cells
 
+PROSE = r"(?i)^(\*|(notes?|sources?|nb|generated|exported|printed|prepared|created)\b.*[ :])"
+"""How a footnote starts. Its commas are not separators, though an export may leave it unquoted."""
+
 
 @dataclass(frozen=True)
 class Line:
@@ -29,8 +32,8 @@ class Wanted:
     """Numbers that may be written TRUE and FALSE."""
     standalone: Set[int] = frozenset()
     """Columns in which a lone cell of text is data, not a footnote."""
-    is_data: bool = True
-    """The `decimal` setting rules the data. In a side table, it only settles what the cells leave open."""
+    obeys_decimal: bool = True
+    """If not, as when a job has several tables, the `decimal` setting only settles what the cells leave open."""
 
     @property
     def columns(self) -> list[int]:

@@ -1,7 +1,7 @@
 """The one header finder: picks the grid, and the row in it, that names the columns which a table needs."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, replace
 from itertools import chain, pairwise
 
@@ -78,9 +78,14 @@ class Header:
         return Issue(Code.MISSING_COLUMN, self.where, message)
 
 
-def find_header(grids: Sequence[Grid], needs: Sequence[Need], choose_sheet: str = "") -> Header:
-    """The first row that meets every need. `choose_sheet` is the remedy for when two sheets have one."""
-    best = [found for grid in grids if (found := _best_line(grid, needs))]
+def find_header(
+    grids: Sequence[Grid], needs: Sequence[Need], choose_sheet: str = "", usual: Set[str] = frozenset()
+) -> Header:
+    """The first row that meets every need, or of those the one with most `usual` names, in their canonical form.
+
+    `choose_sheet` is the remedy for when two sheets have one.
+    """
+    best = [found for grid in grids if (found := _best_line(grid, needs, usual))]
     if not best:
         raise refusal(Code.NO_DATA, str(grids[0].place), "There is nothing here: the table is empty.")
     complete = [header for met, header in best if met == len(needs)]
@@ -93,7 +98,7 @@ def find_header(grids: Sequence[Grid], needs: Sequence[Need], choose_sheet: str 
     return header
 
 
-def _best_line(grid: Grid, needs: Sequence[Need]) -> tuple[int, Header] | None:
+def _best_line(grid: Grid, needs: Sequence[Need], usual: Set[str]) -> tuple[int, Header] | None:
     """The row that meets most needs. Failing a whole header, a blank cell takes the heading above it."""
     lines = [line for line in grid.head() if any(line.cells)]
     stacked = (
@@ -105,6 +110,8 @@ def _best_line(grid: Grid, needs: Sequence[Need]) -> tuple[int, Header] | None:
     def met(line: Line) -> int:
         return sum(bool(need.matches(line.cells)) for need in needs)
 
-    whole = next((line for line in chain(lines, stacked) if met(line) == len(needs)), None)
+    complete = (line for line in chain(lines, stacked) if met(line) == len(needs))
+    ranked = sorted(complete, key=lambda line: -len(usual & {*map(canonical, line.cells)})) if usual else complete
+    whole = next(iter(ranked), None)
     best = whole or max(lines, key=lambda line: (met(line), sum(map(bool, line.cells))), default=None)
     return (met(best), Header(grid, best)) if best else None

@@ -27,17 +27,20 @@ def read_prior_table(
         return None, []
     names = sorted(PARAMETER_NAMES | {"distribution"})
     any_parameter = Need(names, "A table of priors needs a column for each of their parameters")
-    header = find_header(grids, [any_parameter], "name the sheet Priors")
+    header = find_header(grids, [any_parameter], "name the sheet Priors", {*names, *map(canonical, settings.segment)})
     keys = {name: at for name in settings.segment if (at := header.one(Need([name]))) is not None}
     taken = list(keys.values())
     parameters = {name: at for name in names if (at := header.one(Need([name]), taken)) is not None}
     analysis = header.one(Need(["analysis"]), taken)
     known = {*taken, *parameters.values(), analysis}
-    others = [at for at, name in enumerate(header.names) if name and at not in known and canonical(name) not in REMARKS]
+    last = max(at for at, name in enumerate(header.names) if name)
+    others = [
+        at for at, name in enumerate(header.names[: last + 1]) if at not in known and canonical(name) not in REMARKS
+    ]
     numbers = {at for name, at in parameters.items() if name not in _TEXT}
     labels = {at for at in (*known, *others) if at is not None} - numbers
     standalone = {parameters["distribution"]} if "distribution" in parameters else set()
-    batch = read_whole(header, Wanted(labels, numbers, standalone=standalone, is_data=False), settings)
+    batch = read_whole(header, Wanted(labels, numbers, standalone=standalone, obeys_decimal=False), settings)
     issues = cell_issues(batch)
     if analysis is not None:
         batch, strangers = _for_analysis(batch, analysis, settings.analysis, analyses)
@@ -87,6 +90,10 @@ def _unknown(header: Header, column: int, settings: Settings) -> Issue:
     near = suggestion(name, [*settings.segment, *PARAMETER_NAMES, "distribution", "analysis"])
     found = f"The column {quoted(name)} is neither a key column nor a parameter"
     where = header.place.cell(header.line.row, column)
+    if not name:
+        return Issue(
+            Code.BAD_PRIOR, where, "This column has no header. If it holds keys, give it the key column's name."
+        )
     if near:
         return Issue(Code.BAD_PRIOR, where, f"{found}.{near} If it is only a remark, name it notes.")
     return warning(Code.BAD_PRIOR, where, f"{found}, so it was ignored. If it is only a remark, name it notes.")

@@ -11,7 +11,9 @@ from bayesbatch.core.wording import canonical, listed, quoted
 from bayesbatch.families import Family
 from bayesbatch.readers.grid import Grid
 from bayesbatch.readers.header import Header, Need, find_header
+from bayesbatch.readers.wide import pair_columns
 
+_MOST_DESCRIPTIONS = 3
 _PERIOD_WORD = re.compile(r"(period|year|quarter|month|(?<![a-z])date)(?![a-z])")
 
 
@@ -51,17 +53,21 @@ def assign_roles(header: Header, settings: Settings, family: Family, *, periods_
     keys = tuple(header.require(_need(settings, "segment", name)) for name in settings.segment)
     strata = tuple(header.require(_need(settings, "standardise_by", name)) for name in settings.standardise_by)
     base_rate = header.require(_need(settings, "base_rate")) if settings.base_rate else None
-    wide = "*" in settings.value
-    measures = (_pairs if wide else _measure)(header, settings, family, [*keys, base_rate])
-    roles = Roles(keys, measures, None, strata, base_rate)
-    if wide and settings.period and canonical(settings.period) != "none":
-        raise settings.refusal("period", "In a wide layout the headers give the periods. Leave period out.")
-    if not wide:
+    if "*" in settings.value:
+        if settings.period and canonical(settings.period) != "none":
+            raise settings.refusal("period", "In a wide layout the headers give the periods. Leave period out.")
+        exposure = None if family.single_observation and not settings.exposure else _exposure_need(settings, family)
+        if exposure and "*" not in exposure.names[0]:
+            message = f"value is {settings.value}, a column for each period, so exposure needs a * too, or to be 1."
+            raise settings.refusal("exposure", message)
+        measures, totals = pair_columns(header, _need(settings, "value"), exposure, [*keys, *strata, base_rate])
+        roles = Roles(keys, measures, None, strata, base_rate, total_columns=totals)
+    else:
+        roles = Roles(keys, (_measure(header, settings, family, [*keys, base_rate]),), None, strata, base_rate)
         roles = replace(roles, period=_period(header, settings, roles, periods_matter))
-    if not keys:
-        used = roles.labels | roles.numbers
-        roles = replace(roles, stub=next((at for at, name in enumerate(header.names) if name and at not in used), None))
-    return roles
+    unused = [at for at, name in enumerate(header.names) if name and at not in roles.labels | roles.numbers]
+    leading = [at for at in unused if at < min(roles.numbers)][-_MOST_DESCRIPTIONS:]
+    return replace(roles, descriptions=tuple(leading if leading or keys else unused[:1]))
 
 
 def next_exposure_table(grids: Sequence[Grid], settings: Settings, family: Family) -> tuple[Header, Roles]:
@@ -75,7 +81,7 @@ def next_exposure_table(grids: Sequence[Grid], settings: Settings, family: Famil
     return header, Roles(tuple(map(header.require, keys)), (measure,))
 
 
-def _measure(header: Header, settings: Settings, family: Family, taken: list[int | None]) -> tuple[Measure, ...]:
+def _measure(header: Header, settings: Settings, family: Family, taken: list[int | None]) -> Measure:
     """A column that a setting names is taken first, so that it is no candidate for a part found by name."""
     exposure_need = _exposure_need(settings, family)
     named = exposure_need and (settings.exposure or settings.standard_error)
@@ -85,37 +91,7 @@ def _measure(header: Header, settings: Settings, family: Family, taken: list[int
         exposure = (header.one if family.single_observation else header.require)(exposure_need, [*taken, value])
     if value == exposure:
         raise settings.refusal("exposure", f"{quoted(header.names[value])} cannot be both the value and its exposure.")
-    return (Measure(value, exposure),)
-
-
-def _pairs(header: Header, settings: Settings, family: Family, taken: list[int | None]) -> tuple[Measure, ...]:
-    def by_period(need: Need) -> dict[str, int]:
-        periods = [period for index, period in need.matches(header.names).items() if index not in taken]
-        return {
-            period: header.require(replace(need, names=[need.names[0].replace("*", period, 1)])) for period in periods
-        }
-
-    values = by_period(_need(settings, "value"))
-    exposure_need = _exposure_need(settings, family)
-    if exposure_need is None or (family.single_observation and not settings.exposure):
-        return tuple(Measure(index, None, _spaced(period)) for period, index in values.items())
-    if "*" not in exposure_need.names[0]:
-        message = f"value is {settings.value}, a column for each period, so exposure needs a * too, or to be 1."
-        raise settings.refusal("exposure", message)
-    exposures = by_period(exposure_need)
-    if shared := set(values.values()) & set(exposures.values()):
-        message = f"{quoted(header.names[min(shared)])} matches both value and exposure. Make the patterns differ."
-        raise refusal(Code.AMBIGUOUS_COLUMN, header.where, message)
-    if alone := [(values | exposures)[period] for period in sorted(values.keys() ^ exposures.keys())]:
-        names = listed([quoted(header.names[index]) for index in alone], most=5)
-        message = f"Each period needs a value column and an exposure column, but {names} has no partner."
-        raise refusal(Code.MISSING_COLUMN, header.where, message)
-    return tuple(Measure(index, exposures[period], _spaced(period)) for period, index in values.items())
-
-
-def _spaced(period: str) -> str:
-    """What `*` matched, which lost its separators when names were made comparable."""
-    return period.strip("_").replace("_", "-")
+    return Measure(value, exposure)
 
 
 def _period(header: Header, settings: Settings, roles: Roles, matters: bool) -> int | None:
@@ -132,7 +108,8 @@ def _period(header: Header, settings: Settings, roles: Roles, matters: bool) -> 
     if matters and (len(loose) > 1 or len(loose) > len(exact)):
         message = (
             f"Periods matter to this model, and {listed([quoted(name) for name in loose.values()], 'or')} could be the "
-            f"period. To name the column, {settings.remedy('period')} (or none)."
+            f"period. To name the column, {settings.remedy('period')} (or none). "
+            "A month or a quarter must include its year."
         )
         raise refusal(Code.AMBIGUOUS_COLUMN, header.where, message)
     return exact[0] if len(exact) == 1 else None

@@ -12,8 +12,8 @@ from bayesbatch.core.settings import Settings
 from bayesbatch.core.table import Batch, joined
 from bayesbatch.core.wording import listed, quoted, suggestion
 from bayesbatch.readers.batches import read_batches
-from bayesbatch.readers.delimited import TextFile, detect_encoding
-from bayesbatch.readers.files import InputFile, opening
+from bayesbatch.readers.delimited import TextFile
+from bayesbatch.readers.files import InputFile
 from bayesbatch.readers.frames import FrameGrid, ParquetGrid
 from bayesbatch.readers.grid import Grid, Wanted
 from bayesbatch.readers.header import Header
@@ -38,8 +38,7 @@ def candidate_grids(
     if source.is_parquet:
         return [ParquetGrid(source.path)]
     if not (book := source.workbook):
-        with opening(source.path):
-            source.encoding = settings.encoding or detect_encoding(source.path)
+        source.encoding = settings.encoding or source.detected_encoding
         return [*TextFile(source.path, source.encoding, settings).grids()]
     found = book.find(sheet or usual_sheet)
     if sheet and not found:

@@ -8,8 +8,10 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from bayesbatch.core.issues import Code, InputError, refusal, stop_on_errors
-from bayesbatch.core.settings import Settings
+from bayesbatch.core.settings import PERIOD_NAMES, Settings
 from bayesbatch.core.table import Batch
+from bayesbatch.core.wording import canonical
+from bayesbatch.families import FAMILIES
 from bayesbatch.readers.files import InputFile
 from bayesbatch.readers.grid import Grid, Line, Wanted
 from bayesbatch.readers.header import Header
@@ -17,6 +19,8 @@ from bayesbatch.readers.tables import candidate_grids, cell_issues, read_whole
 
 _CODE = r"^0\d|^\d{16}"
 """Digits that a number would not keep: a leading zero, or more than a spreadsheet holds."""
+_FIGURE_NAMES = {name for family in FAMILIES.values() for name in (*family.value_names, *family.exposure_names)}
+"""In any other column, 1.10 and 1.1 may be two keys, and are not made one number."""
 
 
 def read_any_table(file: InputFile) -> pd.DataFrame:
@@ -36,7 +40,8 @@ def read_any_table(file: InputFile) -> pd.DataFrame:
         text = batch.labels[at].series().replace("", np.nan)
         if at in numbers:
             figure = pd.Series(numbers[at].values)
-            text = figure if figure.count() == text.count() else figure.astype(object).where(figure.notna(), text)
+            if figure.nunique() == text[figure.notna()].nunique() or canonical(header.names[at]) in _FIGURE_NAMES:
+                text = figure if figure.count() == text.count() else figure.astype(object).where(figure.notna(), text)
         table.append(text.rename(header.names[at]))
     return pd.concat(table, axis="columns")
 
@@ -44,6 +49,8 @@ def read_any_table(file: InputFile) -> pd.DataFrame:
 def _looks_numeric(batch: Batch, column: int) -> bool:
     """Mostly figures, none of which is really a code."""
     labels = batch.labels[column]
+    if canonical(batch.place.headers[column]) in ("segment", *PERIOD_NAMES):
+        return False
     figures = labels.where(pc.match_substring_regex(labels.values, r"^[^\pL]*\d([eE][+-]?\d+)?[^\pL]*$"))
     return (
         2 * figures.sum() > (~labels.blank()).sum()

@@ -5,13 +5,13 @@ import re
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from typing import NoReturn
 
 import click
 
-from bayesbatch_cli.outcome import Outcome, attempt, worst
+from bayesbatch_cli.outcome import CANNOT_OPEN, INTERRUPTED, Outcome, attempt, worst
 
 STDOUT = "-"
 _CONTROL_CODES = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -22,8 +22,9 @@ _STEPS = 1000
 
 def say(text: str, *, error: bool = False) -> None:
     """Print text that may hold users' keys, with no control codes and nothing that the terminal cannot show."""
-    encoding = (sys.stderr if error else sys.stdout).encoding or "utf-8"
-    click.echo(_CONTROL_CODES.sub("?", text).encode(encoding, "replace").decode(encoding), err=error)
+    encoding = getattr(sys.stderr if error else sys.stdout, "encoding", None) or "utf-8"
+    with suppress(BrokenPipeError):  # A reader that stops early, as `head` does, is no failure of the job.
+        click.echo(_CONTROL_CODES.sub("?", text).encode(encoding, "replace").decode(encoding), err=error)
 
 
 @dataclass(frozen=True)
@@ -35,21 +36,41 @@ class Console:
 
     def finish(self, outcomes: Iterable[Outcome], names: Sequence[str] = ("",)) -> NoReturn:
         """Report each job as it ends, and exit with the worst code."""
-        done = []
-        for name, outcome in zip(names, outcomes, strict=True):
-            self._report(outcome, f"{name}: " if len(names) > 1 else "")
-            done.append(outcome)
-        code = worst([outcome.exit_code(strict=self.strict) for outcome in done])
+        done: list[Outcome] = []
+        try:
+            try:
+                for name, outcome in zip(names, outcomes, strict=True):
+                    done.append(outcome)
+                    self._report(outcome, f"{name}: " if len(names) > 1 else "")
+            except KeyboardInterrupt:
+                say("Interrupted. No file is left half-written.", error=True)
+                done += [Outcome(INTERRUPTED)] * (len(names) - len(done))
+            code = worst([outcome.exit_code(strict=self.strict) for outcome in done])
+            self._conclude(done, names, code)
+        except OSError as error:
+            code = CANNOT_OPEN
+            with suppress(OSError):
+                say(f"Standard output cannot be written: {error.strerror}.", error=True)
+        try:
+            if sys.stdout:
+                sys.stdout.flush()
+        except OSError:
+            sys.stdout = None  # Or Python would try again as it exits, and change the exit code.
+        sys.exit(code)
+
+    def _conclude(self, done: Sequence[Outcome], names: Sequence[str], code: int) -> None:
         if self.as_json:
             records = [self._record(outcome, name) for name, outcome in zip(names, done, strict=True)]
-            document = records[0] if len(done) == 1 else _combined(records, code)
-            click.echo(json.dumps(document, indent=2), err=self.stdout_is_taken)
+            say(
+                json.dumps(records[0] if len(done) == 1 else _combined(records, code), indent=2),
+                error=self.stdout_is_taken,
+            )
         elif len(done) > 1 and not self.quiet:
             failed = [name for name, outcome in zip(names, done, strict=True) if outcome.code]
             say(
-                f"{len(done) - len(failed)} of {len(done)} jobs done." + f" Failed: {', '.join(failed)}." * bool(failed)
+                f"{len(done) - len(failed)} of {len(done)} jobs done."
+                + f" Not done: {', '.join(failed)}." * bool(failed)
             )
-        sys.exit(code)
 
     def _report(self, outcome: Outcome, prefix: str) -> None:
         for issue in outcome.issues[:_MOST_ISSUES]:
@@ -99,4 +120,4 @@ def _combined(records: list[dict[str, object]], code: int) -> dict[str, object]:
 
 def print_answer(answer: Callable[[], str], name: str = "", *, as_json: bool = False) -> NoReturn:
     """Finish a command whose whole result is some text."""
-    Console(as_json=as_json).finish([attempt(lambda: Outcome(summary=answer()))], [name])
+    Console(as_json=as_json).finish(map(attempt, [lambda: Outcome(summary=answer())]), [name])

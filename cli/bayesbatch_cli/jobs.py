@@ -1,6 +1,5 @@
 """Turns a command's inputs into jobs, names their outputs, and carries them out."""
 
-import signal
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -11,6 +10,7 @@ from typing import NoReturn
 import bayesbatch
 from bayesbatch_cli.console import STDOUT, Console
 from bayesbatch_cli.outcome import Outcome, attempt
+from bayesbatch_cli.parallel import attempt_all
 from bayesbatch_cli.summary import outcome_of
 
 
@@ -27,8 +27,9 @@ class Job:
         result = bayesbatch.carry_out(self.request, self.output, self.report, self.holdout)
         written = [path for path in (self.output, self.report) if path]
         if self.to_stdout:
-            result.write_csv(sys.stdout.buffer)
-            sys.stdout.buffer.flush()
+            with suppress(BrokenPipeError):
+                result.write_csv(sys.stdout.buffer)
+                sys.stdout.buffer.flush()
             written.insert(0, Path("standard output"))
         return outcome_of(result, written, brief=self.brief)
 
@@ -107,15 +108,7 @@ def fulfil(order: Order, console: Console, processes: int = 1) -> NoReturn:
 def _outcomes(jobs: Sequence[Job], console: Console, processes: int) -> Iterator[Outcome]:
     """In the order of the jobs, however many run at once."""
     if min(processes, len(jobs)) > 1:
-        from concurrent.futures import ProcessPoolExecutor
-
-        pool = ProcessPoolExecutor(
-            min(processes, len(jobs)), initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_IGN)
-        )
-        try:
-            yield from pool.map(attempt, jobs)
-        finally:
-            pool.shutdown(cancel_futures=True)
+        yield from attempt_all(jobs, min(processes, len(jobs)))
         return
     for job in jobs:
         with console.progress() as progress:

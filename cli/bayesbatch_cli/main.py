@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 
 import click
 
@@ -10,7 +11,6 @@ from bayesbatch_cli.backtest import backtest
 from bayesbatch_cli.check import check
 from bayesbatch_cli.explain import explain
 from bayesbatch_cli.families import families
-from bayesbatch_cli.outcome import INTERRUPTED
 from bayesbatch_cli.run import run
 from bayesbatch_cli.template import template
 from bayesbatch_cli.verify import verify
@@ -36,13 +36,6 @@ class _Commands(click.Group):
         for title, commands in _SECTIONS.items():
             with formatter.section(title):
                 formatter.write_dl([(f"{each.name:9}", each.get_short_help_str(70)) for each in commands])
-
-    def invoke(self, ctx: click.Context) -> object:
-        try:
-            return super().invoke(ctx)
-        except KeyboardInterrupt:
-            click.echo("\nInterrupted. Any earlier result is unchanged.", err=True)
-            ctx.exit(INTERRUPTED)
 
 
 @click.group(
@@ -74,6 +67,8 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports and workbook rows make millions of objects that are not garbage, so it is looked for rarely.
     gc.set_threshold(1_000_000)
+    # A scheduler stops a job this way. Treating it as Ctrl-C clears away temporary files and workers.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         commands()
     finally:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import bayesbatch
 
 DONE, OUR_BUG, WRONG_USAGE, INVALID, WARNINGS, CANNOT_OPEN, INTERRUPTED = 0, 1, 2, 3, 4, 5, 130
-_WORST_LAST = (DONE, WARNINGS, INVALID, WRONG_USAGE, CANNOT_OPEN, OUR_BUG)
+_WORST_LAST = (DONE, WARNINGS, INVALID, WRONG_USAGE, CANNOT_OPEN, OUR_BUG, INTERRUPTED)
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,8 @@ def attempt(work: Callable[[], Outcome]) -> Outcome:
     except bayesbatch.InputError as error:
         codes = {bayesbatch.UsageError: WRONG_USAGE, bayesbatch.FileError: CANNOT_OPEN}
         return Outcome(codes.get(type(error), INVALID), [issue for issue in error.problems if not issue.repeat])
-    except BrokenPipeError:
-        raise
+    except OSError as error:
+        return Outcome(CANNOT_OPEN, crash=f"{error.filename or 'A file'} cannot be read or written: {error.strerror}.")
     except MemoryError:
         return Outcome(OUR_BUG, crash="The job ran out of memory. Split it, or set period to none if periods are many.")
     except Exception as error:

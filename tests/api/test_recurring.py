@@ -98,7 +98,13 @@ def test_what_sums_cannot_carry_is_refused_with_the_remedy(earlier, change, expe
 
 @pytest.mark.parametrize(
     ("then", "now", "expected"),
-    [("2024Q1", "Q1 2024", "already in"), ("Mar 2024", "202403", "already in"), ("2024", "2024Q4", "may overlap")],
+    [
+        ("2024Q1", "Q1 2024", "already in"),
+        ("Mar 2024", "202403", "already in"),
+        ("2024", "2024Q4", "may overlap"),
+        ("2024-02-01", "01/02/2024", "already in"),
+        ("2024", "FY2024", "may overlap"),
+    ],
 )
 def test_a_period_is_known_however_it_is_written(tmp_path, then, now, expected):
     run(OLD.assign(year=then), tmp_path / "a.xlsx")
@@ -111,6 +117,13 @@ def test_undated_data_is_known_after_shuffling_and_a_later_run(tmp_path):
     assert_whole_history(bayesbatch.run(new, tmp_path / "b.xlsx", previous=tmp_path / "a.xlsx"))
     old[::-1].to_csv(tmp_path / "again.csv", sep=";")
     assert "same data" in errors_of(bayesbatch.run, tmp_path / "again.csv", previous=tmp_path / "b.xlsx")
+
+
+def test_combined_data_is_known_as_one_file_and_must_be_dated_alike(tmp_path):
+    old, new = (each.drop(columns="year") for each in (OLD, NEW))
+    run([old, new], tmp_path / "a.xlsx")
+    assert "same data" in errors_of(bayesbatch.run, FRAME.drop(columns="year"), previous=tmp_path / "a.xlsx")
+    assert "only one has periods" in errors_of(run, [OLD, new])
 
 
 def test_dates_are_stepped_together_with_those_absorbed(tmp_path):

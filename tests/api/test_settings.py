@@ -111,6 +111,14 @@ def test_several_analyses_and_their_product(tmp_path):
         ({"Summary": {"level": 0.9}}, "name of its sheet"),
         ({"a": {"level": 0.9}, "b": {"family": "product(a, c)"}}, 'no other analysis named "c"'),
         ({"a": {"segment": "year"}, "b": {"level": 0.9}, "c": {"family": "product(a, b)"}}, "same key columns"),
+        (
+            {
+                "a": {"level": 0.9},
+                "b": {"family": "geometric", "prior": "jeffreys", "quantity": "probability"},
+                "c": {"family": "product(a, b)"},
+            },
+            "cannot set quantity",
+        ),
     ],
 )
 def test_analyses_that_cannot_work(analyses, expected):

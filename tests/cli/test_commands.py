@@ -61,6 +61,7 @@ def test_run_writes_beside_the_input_and_says_so():
         (["check", "."], 5),
         (["check", "data.csv", "--config", "missing.toml"], 5),
         (["run", "data.csv", "-o", "nowhere/out.xlsx"], 5),
+        (["run", "data.csv", "--report", "nowhere/out.html"], 5),
     ],
 )
 def test_exit_codes(words, code):
@@ -226,3 +227,28 @@ def test_progress_shows_on_a_terminal_only(monkeypatch):
             shown += os.read(screen, 4096)
         assert b"Reading" in shown.partition(b"50%")[0].rpartition(b"\r")[2]
     os.close(screen)
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+@pytest.mark.parametrize("words", [[], ["--json"], ["-o", "-"]])
+def test_standard_output_that_is_full_or_closed(words):
+    line = [sys.executable, "-m", "bayesbatch_cli", "run", "data.csv", *FLAGS, *words]
+    reader, writer = os.pipe()
+    os.close(reader)
+    with Path("/dev/full").open("w") as full, os.fdopen(writer, "w") as closed:
+        for stream, code in ((full, 5), (closed, 0)):
+            done = subprocess.run(line, stdout=stream, stderr=subprocess.PIPE, text=True, check=False)
+            assert (done.returncode, "Traceback" in done.stderr or "Exception" in done.stderr) == (code, False)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs signals")
+def test_stopping_the_command_stops_its_workers(folder):
+    names = [csv_file(folder, CLEAN, f"{step}.csv").name for step in range(300)]
+    line = [sys.executable, "-m", "bayesbatch_cli", "run", *names, *FLAGS, "--jobs", "2"]
+    with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as running:
+        running.stdout.readline()
+        running.terminate()
+        _, errors = running.communicate(timeout=60)  # This returns only once no worker holds the pipes.
+    assert (running.returncode, errors) == (130, "Interrupted. No file is left half-written.\n")
+    assert len(list(folder.glob("*.xlsx"))) < len(names)
+    assert not list(folder.glob(".*"))

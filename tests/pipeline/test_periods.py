@@ -41,6 +41,8 @@ def test_periods_are_counted_in_their_own_step(labels, step, ages):
         (["2024", "2024Q1"], "different kinds"),
         (["2024Q1", "2024-05"], "different kinds"),
         (["202412", "202413"], "different kinds"),
+        (["2024", "20244"], "different kinds"),
+        (["Year-1", "Year-2"], "cannot be read"),
         (["Jan", "Feb"], "cannot be read"),
         (["2024-02-30", "2024-01-30"], "cannot be read"),
     ],

@@ -56,3 +56,8 @@ def test_next_exposure_from_a_table_or_the_last_period():
     result = run(data, next_exposure=plan)
     assert result.results["predicted"].tolist() == pytest.approx([6, 4, float("nan")], nan_ok=True)
     assert result.issues["code"].tolist().count("next-exposure") == 2
+
+
+def test_a_title_is_not_the_header_and_keys_need_one(tmp_path):
+    assert run(DATA, **job(tmp_path, "Rate\nregion,shape,rate\n,7,10\n")).results["prior_gamma_shape"][0] == 7
+    assert "has no header" in refusal_of(DATA, **job(tmp_path, ",shape,rate\nN,7,10\n"))

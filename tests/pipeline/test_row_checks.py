@@ -90,3 +90,13 @@ def test_base_rates_and_strata():
     by_hand = (FRAME["exposure"] * pooled).groupby(FRAME["segment"]).sum()
     assert run(FRAME, **job, standardise_by="year").results["sum_exposure"].tolist() == pytest.approx(by_hand.tolist())
     assert "binomial cannot" in refusal_of(FRAME, family="binomial", prior="jeffreys", standardise_by="year")
+
+
+@pytest.mark.usefixtures("tiny_chunks")
+def test_fill_down_never_gives_rows_to_the_segment_above(tmp_path):
+    start = "segment,year,exposure,claims\nA,2024,200,10\n"
+    for heading in ("B,Total,30,3", "B Total,,30,3"):
+        result = run(csv_file(tmp_path, f"{start}{heading}\n,2023,10,1\n,2024,20,2\n"), fill_down=True)
+        assert sums_of(result) == {"A": (200, 10), "B": (30, 3)}
+    result = run(csv_file(tmp_path, f"{start}B,2023,1,200,7\n,2024,900,70\n"), fill_down=True, bad_rows="skip")
+    assert sums_of(result) == {"A": (200, 10)}

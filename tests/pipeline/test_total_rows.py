@@ -1,6 +1,8 @@
+import numpy as np
+import pandas as pd
 import pytest
 
-from tests.tables import CLEAN, SUMS, csv_file, refusal_of, run, sums_of
+from tests.tables import CLEAN, SUMS, codes_of, csv_file, refusal_of, run, sums_of
 
 pytestmark = pytest.mark.usefixtures("tiny_chunks")
 NESTED = """region,class,exposure,claims
@@ -79,3 +81,63 @@ def test_a_rate_totals_to_its_weighted_mean(tmp_path):
     text = "segment,exposure,value\nA,100,10%\nB,200,5%\nTotal,300,{}\n"
     assert len(run(csv_file(tmp_path, text.format("6.7%")), convention="per_unit").results) == 2
     assert "average 0.066666667" in refusal_of(csv_file(tmp_path, text.format("7.5%")), convention="per_unit")
+
+
+@pytest.mark.parametrize(
+    ("header", "rows", "segment"),
+    [
+        ("segment,year", "A,1,10,1|A,2,20,2|A,,30,3|B,1,5,0|B,,5,0|,,35,3", "segment"),
+        ("segment,year", "A,1,10,1|A,2,20,2|A,All years,30,3|B,1,5,0|Total,,35,3", "segment"),
+        ("segment,class", "A,,30,3|A,x,10,1|A,y,20,2|B,,5,0|B,x,5,0", "segment"),
+        ("segment,class", "A,x,10,1|A,y,20,2|A,,30,3|B,x,5,0|B,,5,0|,,35,3", "none"),
+        ("segment,class", "A,x,10,1|A,y,20,2|B,x,5,0|All,All,35,3", "none"),
+    ],
+)
+def test_a_total_that_keeps_its_keys_is_not_counted_twice(tmp_path, header, rows, segment):
+    result = run(csv_file(tmp_path, f"{header},exposure,claims\n" + rows.replace("|", "\n")), segment=segment)
+    assert [sum(each) for each in zip(*sums_of(result).values(), strict=True)] == [35, 3]
+    assert codes_of(result) == {"possible-total"}
+
+
+def test_data_with_gaps_stays_data_though_some_rows_add_up_by_chance():
+    random = np.random.default_rng(0)
+    size = 3000
+    frame = pd.DataFrame(
+        {
+            "segment": random.choice(list("ABC"), size),
+            "sex": random.choice(["F", "M", None], size, p=[0.4, 0.4, 0.2]),
+            "exposure": random.choice([0.5, 1], size),
+            "claims": random.poisson(0.1, size),
+        }
+    )
+    assert run(frame).results["rows"].sum() == size
+
+
+def test_subtotals_include_rows_that_have_gaps(tmp_path):
+    text = (
+        "region,segment,exposure,claims\nN,A,1,1\n,A,2,0\nN,B,4,1\nSubtotal,,7,2\nS,A,8,0\nS,B,16,1\nSubtotal,,24,1\n"
+    )
+    assert sums_of(run(csv_file(tmp_path, text))) == {"A": (11, 1), "B": (20, 2)}
+
+
+def test_a_key_that_only_hints_at_a_total_is_data_with_a_warning(tmp_path):
+    result = run(csv_file(tmp_path, CLEAN + "All,,3512,126"))
+    assert "possible-total" in codes_of(result)
+    result = run(csv_file(tmp_path, "segment,exposure,claims\nFire,10,1\nTheft,20,2\nTotal loss,30,3\n"))
+    assert (len(sums_of(result)), codes_of(result)) == (3, {"possible-total"})
+
+
+def test_rounded_rows_may_miss_their_total_by_their_rounding_and_no_more(tmp_path):
+    text = "segment,exposure,claims\nA,33.3,1\nB,33.3,1\nC,33.3,1\nTotal,{},3\n"
+    assert len(run(csv_file(tmp_path, text.format("100.0"))).results) == 3
+    assert "[total-mismatch]" in refusal_of(csv_file(tmp_path, text.format("100.2")))
+    rates = "segment,exposure,value\nA,100,0.5\nB,300,0.3\nTotal,400,1\n"
+    assert "[total-mismatch]" in refusal_of(csv_file(tmp_path, rates), convention="per_unit")
+
+
+def test_margins_by_another_column_and_notes_around_totals(tmp_path):
+    text = "segment,class,exposure,claims,notes\nN,a,1,1,\nN,b,2,0,not in total\nS,a,4,1,\nS,b,8,0,\nProvisional\n"
+    text += "Total,a,5,2,\nTotal,b,10,0,\nSource: the ledger, 2024\nNote: no fleet, taxi, trade, vans, or buses\n"
+    result = run(csv_file(tmp_path, text))
+    assert sums_of(result) == {"N": (3, 1), "S": (12, 1)}
+    assert result.reconciliation.set_index("item").loc["notes", "rows"] == 3

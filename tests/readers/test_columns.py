@@ -95,3 +95,26 @@ def test_a_wide_layout_equals_the_long_one(tmp_path):
     assert not codes_of(result)
     assert "column w 2025" in refusal_of(csv_file(tmp_path, text.replace(",50,", ",,")), value="n *", exposure="w *")
     assert "no partner" in refusal_of(csv_file(tmp_path, text.replace("w 2026", "x")), value="n *", exposure="w *")
+
+
+@pytest.mark.parametrize(
+    ("early", "late"),
+    [("FY 2023", "FY 2024"), ("AY_2023", "AY_2024"), ("P-01", "P-02"), ("-2", "-1"), ("Mar 31, 2024", "Apr 30, 2024")],
+)
+def test_wide_periods_run_forwards_and_a_total_column_is_no_period(early, late):
+    figures = {
+        f"claims {late}": 10,
+        f"claims {early}": 0,
+        "claims Total": 10,
+        f"w {early}": 100,
+        f"w {late}": 200,
+        "w Total": 300,
+    }
+    result = run(pd.DataFrame([{"segment": "A", **figures}]), value="claims *", exposure="w *", half_life=1)
+    assert result.results[["exposure", "sum_exposure", "sum_statistic"]].iloc[0].tolist() == [300, 250, 10]
+    assert codes_of(result) == {"possible-total"}
+
+
+def test_a_wide_pattern_does_not_take_an_unrelated_column():
+    frame = pd.DataFrame([{"segment": "A", "c1": 1, "c2": 2, "class": 3}])
+    assert '"class" matches the pattern' in refusal_of(frame, value="c*", exposure=1)

@@ -1,0 +1,41 @@
+"""Runs jobs in several processes, none of which outlives the command."""
+
+import os
+import signal
+from collections.abc import Callable, Iterator, Sequence
+
+from bayesbatch_cli.outcome import INTERRUPTED, OUR_BUG, Outcome, attempt
+
+
+def attempt_all(jobs: Sequence[Callable[[], Outcome]], processes: int) -> Iterator[Outcome]:
+    """The outcomes, in the order of the jobs."""
+    import multiprocessing
+    from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+
+    with ProcessPoolExecutor(processes, initializer=_wait_quietly) as pool:
+        try:
+            for future in [pool.submit(_attempt, job) for job in jobs]:
+                try:
+                    yield future.result()
+                except BrokenExecutor:
+                    yield Outcome(OUR_BUG, crash="A worker was killed, perhaps for memory. Try fewer --jobs.")
+        finally:
+            for worker in multiprocessing.active_children():
+                worker.terminate()
+
+
+def _wait_quietly() -> None:
+    """Ctrl-C is for the command to handle, which then stops its workers."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+
+def _attempt(job: Callable[[], Outcome]) -> Outcome:
+    """A job that is stopped first clears away its temporary file."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        return attempt(job)
+    except KeyboardInterrupt:
+        os._exit(INTERRUPTED)
+    finally:
+        _wait_quietly()
