@@ -4,7 +4,6 @@ Parameters that make no distribution (a rate of 0) are allowed: `proper` is fals
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import ClassVar, Self
 
@@ -14,7 +13,7 @@ from scipy import special
 
 from bayesbatch.core.arrays import Bools, Floats
 from bayesbatch.numerics.points import Landmark, LogitPoint, LogPoint, Point, as_point, pick
-from bayesbatch.numerics.search import first_reaching
+from bayesbatch.numerics.quantiles import beta_log_odds, gamma_quantile
 from bayesbatch.numerics.special import (
     LOG_ROOT_TWO_PI,
     Rows,
@@ -24,7 +23,6 @@ from bayesbatch.numerics.special import (
     gamma_tail,
     log_peak_mass,
     quietly,
-    together,
 )
 
 
@@ -107,16 +105,6 @@ class Distribution(Parameterised, Density):
         return np.where(self.proper & also, values, np.nan)
 
 
-def _once_each(function: Callable[..., Floats], *shapes: Floats) -> Floats:
-    """A costly function of one or two shapes, worked out once for each distinct value. Counts have few."""
-    import pandas as pd
-
-    shapes = together(*shapes)
-    keys = shapes[0] if len(shapes) == 1 else shapes[0] + 1j * shapes[1]
-    codes, distinct = pd.factorize(np.ravel(keys), use_na_sentinel=False)
-    return function(*(distinct.real, distinct.imag)[: len(shapes)])[codes].reshape(shapes[0].shape)
-
-
 @dataclass(frozen=True, eq=False)
 class Gamma(Distribution):
     """Density proportional to x^(shape − 1)·exp(−rate·x)."""
@@ -141,16 +129,7 @@ class Gamma(Distribution):
 
     @quietly
     def quantile_point(self, probability: float) -> Point:
-        def standard(shape: Floats) -> Floats:
-            # At large shapes SciPy's inverse shares the fault of its lower tail, and this series is exact.
-            z, root = special.ndtri(probability), np.sqrt(shape)
-            terms = (z**3 - 7 * z) / 36 - (3 * z**4 + 7 * z**2 - 16) / (810 * root)
-            result = floats(shape + z * root + (z**2 - 1) / 3 + terms / root)
-            modest = shape < 1e5
-            result[modest] = special.gammaincinv(shape[modest], probability)
-            return result
-
-        return Point(self.where_proper(_once_each(standard, self.shape) / self.rate))
+        return Point(self.where_proper(gamma_quantile(self.shape, probability) / self.rate))
 
     @quietly
     def tail(self, point: Point, *, upper: bool = False) -> Floats:
@@ -198,15 +177,8 @@ class Beta(Distribution):
         mean = self.where_proper(self.alpha / size)
         return mean, np.sqrt(mean * (self.beta / size) / (size + 1))
 
-    @quietly
     def quantile_point(self, probability: float) -> Point:
-        def log_odds(alpha: Floats, beta: Floats) -> Floats:
-            result = floats(special.logit(_beta_quantile(alpha, beta, probability)))
-            near_one = result > 7
-            result[near_one] = -special.logit(_beta_quantile(beta[near_one], alpha[near_one], 1 - probability))
-            return result
-
-        return LogitPoint(_once_each(log_odds, self.where_proper(self.alpha), self.beta))
+        return LogitPoint(beta_log_odds(self.alpha, self.beta, probability))
 
     def tail(self, point: Point, *, upper: bool = False) -> Floats:
         if upper:
@@ -229,19 +201,6 @@ class Beta(Distribution):
     def landmarks(self) -> list[Landmark]:
         centre = LogitPoint(np.log(self.alpha / self.beta))
         return [Landmark(centre, centre.log_slope + np.log(np.minimum(1 / self.alpha + 1 / self.beta, 1)) / 2)]
-
-
-def _beta_quantile(alpha: Floats, beta: Floats, probability: float) -> Floats:
-    # SciPy's inverse is far off when a shape is exactly 1000, so each answer is checked.
-    found = floats(special.betaincinv(alpha, beta, probability))
-    miss = np.abs(special.betainc(alpha, beta, found) - probability)
-    wrong = ~(miss <= 1e-9 * min(probability, 1 - probability)) & (alpha > 0) & (beta > 0)
-    if wrong.any():
-        failed = Beta(alpha[wrong], beta[wrong])
-        found[wrong] = first_reaching(
-            lambda x, rows: failed.take(rows).cdf(x), probability, *failed.moments(), least=0, most=1
-        )
-    return np.where(found < 1e-306, 0.0, found)
 
 
 @dataclass(frozen=True, eq=False)
