@@ -12,7 +12,7 @@ from bayesbatch.core.evidence import Observations
 from bayesbatch.core.issues import Code
 from bayesbatch.numerics.formula import Call, number_text
 from bayesbatch.numerics.points import Landmark, Point
-from bayesbatch.numerics.special import Rows, floats, quietly
+from bayesbatch.numerics.special import Rows, finite_or_blank, floats, quietly
 from bayesbatch.numerics.transforms import IDENTITY, Transform
 
 COUNT_NAMES = ("count", "claims", "events", "successes", "value", "statistic")
@@ -166,6 +166,10 @@ class Family(ABC):
         """From the parameter to each quantity, and to itself."""
         return ({"mean": self.mean} if self.mean and "mean" in self.labels else {}) | {self.parameter: IDENTITY}
 
+    def transform_to(self, quantity: str) -> Transform:
+        """From the parameter to one of its `quantities`. An empty one is the default."""
+        return self.transforms[quantity or self.quantities[0]] if self.quantities else IDENTITY
+
     def quantity_label(self, quantity: str, value_name: str, exposure_name: str) -> str:
         """A quantity in the user's own words. An empty one is the default."""
         template = self.labels.get(quantity) or next(iter(self.labels.values()))
@@ -192,7 +196,17 @@ class Family(ABC):
 
     @quietly
     def observed(self, sums: SegmentData, quantity: Transform) -> Floats:
-        """The maximum-likelihood estimate of a quantity."""
+        """The statistic per unit of exposure. Single observations give the quantity's maximum-likelihood estimate."""
+        return sums.statistic / np.where(sums.exposure > 0, sums.exposure, np.nan)
+
+    def observes(self, quantity: Transform) -> bool:
+        """Whether `observed` is on a quantity's scale, so that it can be set beside the estimate."""
+        return self.single_observation or self.mean in (None, quantity)
+
+    @quietly
+    def own_estimate(self, observed: Floats, quantity: Transform) -> Floats:
+        """`observed` on a quantity's scale: its maximum-likelihood estimate, where that is finite."""
+        if self.observes(quantity):
+            return observed
         assert self.mean
-        per_unit = sums.statistic / np.where(sums.exposure > 0, sums.exposure, np.nan)
-        return per_unit if quantity == self.mean else quantity.forward(self.mean.inverse(Point(per_unit))).value
+        return finite_or_blank(quantity.forward(self.mean.inverse(Point(observed))).value)

@@ -47,10 +47,10 @@ class ConjugateFamily(Family):
 
     def from_moments(self, mean: Floats, sd: Floats, quantity: str = "") -> Distribution:
         """The conjugate distribution under which a quantity, by default the first, has this mean and sd."""
-        return self.transforms[quantity or self.quantities[0]].matching(self.conjugate, floats(mean), floats(sd))
+        return self.transform_to(quantity).matching(self.conjugate, floats(mean), floats(sd))
 
     def credibility(self, prior: Distribution, sums: SegmentData, quantity: Transform) -> Floats:
-        """The weight of the data, for a quantity whose posterior mean is a straight blend. Otherwise NaN."""
+        """The weight of the data, for a quantity whose posterior mean is a straight blend with `observed`."""
         return floats(np.nan)
 
 
@@ -99,7 +99,7 @@ class NaturalFamily(ConjugateFamily):
 
     def to_mean_weight(self, distribution: Distribution) -> tuple[Floats, Floats]:
         """The mean of the family's first quantity, and the exposure that the distribution is worth."""
-        return self.transforms[self.quantities[0]].moments(distribution)[0], self.to_kernel(distribution)[1]
+        return self.transform_to("").moments(distribution)[0], self.to_kernel(distribution)[1]
 
     @quietly
     def credibility(self, prior: Distribution, sums: SegmentData, quantity: Transform) -> Floats:

@@ -12,7 +12,7 @@ from bayesbatch.numerics.distributions import Distribution, Gamma
 from bayesbatch.numerics.points import Landmark, Point
 from bayesbatch.numerics.predictive import BetaPrime
 from bayesbatch.numerics.special import Rows, Shortfall, floats, gamma_tail, log_peak_mass, quietly
-from bayesbatch.numerics.transforms import IDENTITY, Reciprocal, Transform
+from bayesbatch.numerics.transforms import Reciprocal
 
 
 class GammaAmounts(NaturalFamily):
@@ -60,12 +60,6 @@ class GammaAmounts(NaturalFamily):
 
     def variance(self, mean: Floats) -> Floats:
         return mean**2 / self.shape
-
-    @quietly
-    def credibility(self, prior: Distribution, sums: SegmentData, quantity: Transform) -> Floats:
-        if quantity != IDENTITY:
-            return super().credibility(prior, sums, quantity)
-        return sums.statistic / (prior.parameters["rate"] + sums.statistic)
 
     @quietly
     def log_likelihood(self, sums: SegmentData) -> Likelihood:

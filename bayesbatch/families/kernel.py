@@ -11,8 +11,7 @@ from bayesbatch.families.base import Example, Family, Likelihood, RowFault, Segm
 from bayesbatch.numerics.formula import Call
 from bayesbatch.numerics.partition import LogPartition
 from bayesbatch.numerics.points import Landmark, Point
-from bayesbatch.numerics.special import Rows, floats, quietly
-from bayesbatch.numerics.transforms import Transform
+from bayesbatch.numerics.special import Rows, floats
 
 
 class Kernel(Family):
@@ -83,9 +82,3 @@ class Kernel(Family):
     def landmarks(self, sums: SegmentData) -> list[Landmark]:
         assert self.partition
         return self.partition.landmarks(sums.statistic, sums.exposure)
-
-    @quietly
-    def observed(self, sums: SegmentData, quantity: Transform) -> Floats:
-        if self.partition:
-            return super().observed(sums, quantity)
-        return sums.statistic / sums.exposure

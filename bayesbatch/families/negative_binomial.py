@@ -14,7 +14,7 @@ from bayesbatch.numerics.distributions import Beta, Distribution
 from bayesbatch.numerics.points import Landmark, Point
 from bayesbatch.numerics.predictive import BetaNegativeBinomial
 from bayesbatch.numerics.special import beta_tail, floats, quietly
-from bayesbatch.numerics.transforms import IDENTITY, OddsAgainst, Transform
+from bayesbatch.numerics.transforms import OddsAgainst
 
 
 class NegativeBinomial(NaturalFamily):
@@ -64,13 +64,6 @@ class NegativeBinomial(NaturalFamily):
 
     def variance(self, mean: Floats) -> Floats:
         return mean * (1 + mean / self.size)
-
-    @quietly
-    def credibility(self, prior: Distribution, sums: SegmentData, quantity: Transform) -> Floats:
-        if quantity != IDENTITY:
-            return super().credibility(prior, sums, quantity)
-        trials = self.size * sums.exposure + sums.statistic
-        return trials / (sum(prior.parameters.values()) + trials)
 
     @quietly
     def log_likelihood(self, sums: SegmentData) -> Likelihood:

@@ -9,6 +9,7 @@ from bayesbatch.core.arrays import Floats
 from bayesbatch.core.issues import Code
 from bayesbatch.families.base import REPEAT_NAMES, Example, RowFault, SegmentData
 from bayesbatch.families.gamma import GammaAmounts
+from bayesbatch.numerics.distributions import Distribution
 from bayesbatch.numerics.formula import number_text
 from bayesbatch.numerics.points import Point
 from bayesbatch.numerics.special import quietly
@@ -58,6 +59,10 @@ class ParetoLosses(GammaAmounts):
     def row_faults(self, total: Floats, exposure: Floats) -> Iterator[RowFault]:
         message = f"is below the family's minimum of {number_text(self.minimum)}. Remove the row, or lower the minimum."
         yield RowFault(Code.OUT_OF_RANGE, total < self.minimum, "{value_name} is {value}, which " + message)
+
+    @quietly
+    def credibility(self, prior: Distribution, sums: SegmentData, quantity: Transform) -> Floats:
+        return sums.statistic / (prior.parameters["rate"] + sums.statistic)
 
     @quietly
     def observed(self, sums: SegmentData, quantity: Transform) -> Floats:

@@ -201,14 +201,12 @@ def _propriety(family: Family, row: _Row) -> Iterator[str]:
 
 def _blend(family: Family, settings: Settings, row: _Row) -> Iterator[str]:
     quantity = canonical(settings.quantity) or next(iter(family.quantities), "")
-    if not row.has("estimate"):
+    if not row.has("estimate", "credibility"):
         if row.has("observed"):
-            yield f"The data alone gives {row['observed']}."
-        yield "There is no estimate."
-        return
-    if not row.has("credibility"):
-        alone = f" The data alone gives {row['observed']}." if row.has("observed") else ""
-        yield f"The estimate of the {quantity} is its posterior mean, {row['estimate']}.{alone}"
+            alike = family.observes(family.transform_to(quantity))
+            yield f"The data alone gives {row['observed']}{'' if alike else f' per unit, which is not the {quantity}'}."
+        found = f"The estimate of the {quantity} is its posterior mean, {row['estimate']}."
+        yield found if row.has("estimate") else "There is no estimate."
         return
     weight = row.number("credibility")
     if math.isclose(weight * row.number("posterior_tau"), row.number("sum_exposure")):
@@ -216,7 +214,7 @@ def _blend(family: Family, settings: Settings, row: _Row) -> Iterator[str]:
     else:
         yield f"credibility: Z = {_shown(weight)}"
     sides = ((weight, "observed"), (1 - weight, "prior_estimate"))
-    blend = " + ".join(f"{_shown(share)} × {_term(row[name])}" for share, name in sides if row.has(name))
+    blend = " + ".join(f"{_shown(share)} × {_term(row[name])}" for share, name in sides if share and row.has(name))
     yield f"The estimate of the {quantity} is its posterior mean, Z × observed + (1 − Z) × prior_estimate."
     yield f"estimate: {blend} = {row['estimate']}"
 

@@ -19,6 +19,7 @@ from bayesbatch.core.settings import Settings
 from bayesbatch.families import Family
 from bayesbatch.pipeline.noise import Noise, measure_noise
 from bayesbatch.pipeline.parts import FIT_COLUMNS, FittedPart, Part
+from bayesbatch.pipeline.posterior import chosen_quantity
 from bayesbatch.pipeline.prediction import Prediction
 from bayesbatch.pipeline.prior_sentence import prior_sentence
 from bayesbatch.priors.methods import Method
@@ -62,8 +63,10 @@ class Inference:
         """The result columns that the model gives, with NaN for a blank."""
         columns = self._stitched([part.columns() for part in self.parts], np.nan)
         if full := self.settings.full_credibility:
-            events = self.evidence.statistic if self.noise.family.counts else self.evidence.exposure
-            columns |= _classical(np.minimum(np.sqrt(events / full), 1), columns["observed"], columns["prior_estimate"])
+            family = self.noise.family
+            events = self.evidence.statistic if family.counts else self.evidence.exposure
+            own = family.own_estimate(columns["observed"], chosen_quantity(family, self.settings))
+            columns |= _classical(np.sqrt(np.clip(events / full, 0, 1)), own, columns["prior_estimate"])
         return columns
 
     def flags(self) -> dict[Flag, Bools]:

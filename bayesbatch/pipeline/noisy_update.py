@@ -58,4 +58,10 @@ class NoisyUpdate(Update):
         normal = [np.round(total + special.ndtri(each) * np.sqrt(variance)) for each in interval_ends(level)]
         normal = [np.clip(each, 0, family.greatest_statistic(exposure)) for each in normal]
         lower, upper = (np.where(steadier, *pair) for pair in zip(normal, ends, strict=True))
-        return Prediction(total, lower, upper)
+        if not (unmatched := np.isnan(sd)).any():
+            return Prediction(total, lower, upper)
+
+        # With no variance to match, the next total is divided by the dispersion as the data was, and scaled back.
+        own = predict(posterior, np.where(unmatched, exposure / self.dispersion, np.nan), level)
+        scaled = own.mean * self.dispersion, *(np.round(end * self.dispersion) for end in own[1:])
+        return Prediction(*(np.where(unmatched, *pair) for pair in zip(scaled, (total, lower, upper), strict=True)))

@@ -18,7 +18,7 @@ from bayesbatch.families import ConjugateFamily, Family, SegmentData
 from bayesbatch.numerics.points import Point
 from bayesbatch.numerics.propriety import NO, WORDS, YES
 from bayesbatch.numerics.special import finite_or_blank, quietly
-from bayesbatch.numerics.transforms import IDENTITY, Transform
+from bayesbatch.numerics.transforms import Transform
 from bayesbatch.pipeline.conflict import prior_conflicts
 from bayesbatch.pipeline.prediction import Prediction, interval_ends, predict
 from bayesbatch.priors.belief import Belief
@@ -40,7 +40,7 @@ def chosen_quantity(family: Family, settings: Settings) -> Transform:
         )
         message = f"{family.name} has no quantity {quoted(settings.quantity)}.{suggestion(name, family.quantities)}"
         raise settings.refusal("quantity", f"{message} {choices}", Code.BAD_SETTING)
-    return family.transforms[name or family.quantities[0]] if family.quantities else IDENTITY
+    return family.transform_to(name)
 
 
 def summarise(belief: Belief, settings: Settings) -> dict[str, Floats]:

@@ -60,7 +60,8 @@ class Factor:
             through = _gamma_through(limits[0], limits[1], settings.level)
             matched = _either(through.proper, through, matched)
         exact = ~np.isnan(stated[0]) | ~np.isnan(_column(table, "sd_given_prior"))
-        return cls(table, _either(as_stated, kind(*stated), matched), quantity, exact)
+        own = family.own_estimate(_column(table, "observed"), chosen_quantity(family, settings))
+        return cls(table.assign(observed=own), _either(as_stated, kind(*stated), matched), quantity, exact)
 
     def column(self, name: str) -> Floats:
         return _column(self.table, name)

@@ -14,6 +14,12 @@ from bayesbatch.numerics.points import Point
 from bayesbatch.priors.belief import Belief
 from bayesbatch.priors.closed_form import ClosedForm
 from bayesbatch.priors.prior import Prior
+from bayesbatch.priors.uncertainty import held_off_zero
+
+_SHAPE_FOR_INTERVAL = 1.0
+"""Below this, a reciprocal's upper limit grows by orders of magnitude: 40 times its centre at 1, and 1e15 at 0.1."""
+_SHAPE_FOR_SD = 4.0
+"""A reciprocal's sd runs to infinity as the shape falls to 2."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,11 +108,18 @@ class _Wide(_Plain):
 
     @cached_property
     def _wide(self) -> ClosedForm:
-        return ClosedForm(self.family, self.fitted.wide[1], quantity=self.quantity)
+        wide = self.fitted.wide[1]
+        if self.family.mean and not self.family.mean.rising:
+            wide = held_off_zero(wide, self.distribution, _SHAPE_FOR_INTERVAL)
+        return ClosedForm(self.family, wide, quantity=self.quantity)
 
     def moments(self) -> tuple[Floats, Floats]:
-        (estimate, _), (mean, sd) = super().moments(), self.quantity.moments(self.fitted.wide[0])
-        return estimate, np.hypot(sd, mean - estimate)
+        (estimate, _), wide = super().moments(), self.fitted.wide[0]
+        held = wide if self.quantity.rising else held_off_zero(wide, self.distribution, _SHAPE_FOR_SD)
+        mean, sd = self.quantity.moments(held)
+        error = np.hypot(sd, mean - estimate)
+        # Whatever width was held back is carried over in proportion.
+        return estimate, error if held is wide else error * (wide.moments()[1] / held.moments()[1])
 
     def parameter_quantile(self, probability: float, rows: Ints | None = None) -> Point:
         return self._wide.parameter_quantile(probability, rows)

@@ -145,3 +145,14 @@ def widened(posterior: Distribution, error: Floats, inflation: float = 1.0) -> D
         share, smallest = share - (1 - share) / (first + second), np.minimum(first, second)
     share = np.maximum(share, np.minimum(_LEAST_SHAPE / smallest, 1))
     return type(posterior)(first * share, second * share)
+
+
+def held_off_zero(wide: Distribution, plain: Distribution, shape: float) -> Distribution:
+    """A widened gamma or beta, narrowed again until its first shape is at least this one, or the plain one's.
+
+    Matching a variance piles weight against 0. That is harmless to the parameter, but makes its reciprocal vast.
+    """
+    assert isinstance(wide, Gamma | Beta)
+    (first, second), (own, _) = wide.parameters.values(), plain.parameters.values()
+    factor = np.maximum(np.minimum(own, shape) / first, 1)
+    return type(wide)(first * factor, second * factor)

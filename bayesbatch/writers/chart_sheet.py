@@ -20,6 +20,7 @@ from bayesbatch.writers import palette
 from bayesbatch.writers.chart_points import Sample, axis_title, by_estimate, by_exposure, needs_log_scale
 from bayesbatch.writers.highlights import keys_of, labels
 from bayesbatch.writers.number_styles import floats, number_styles
+from bayesbatch.writers.observed import on_one_scale
 from bayesbatch.writers.sheets import Sheet
 from bayesbatch.writers.summary import percent
 from bayesbatch.writers.table_sheet import table_sheet
@@ -70,7 +71,7 @@ class Charts:
     def __init__(self, analyses: Sequence[Analysis]) -> None:
         self._plots: list[_Plot] = []
         row = 1
-        for analysis in analyses:
+        for analysis in map(on_one_scale, analyses):
             samples = by_estimate(analysis, _MOST_RANKED), by_exposure(analysis, _MOST_BY_EXPOSURE)
             for kind, sample in zip((_RANKED, _BY_EXPOSURE), samples, strict=True):
                 if len(sample):

@@ -9,6 +9,7 @@ from bayesbatch.core.arrays import Bools, Floats, Ints
 from bayesbatch.core.evidence import segment_name
 from bayesbatch.core.result import Analysis
 from bayesbatch.writers.number_styles import floats
+from bayesbatch.writers.observed import on_one_scale
 from bayesbatch.writers.text import printable
 
 HEADINGS = {
@@ -106,6 +107,7 @@ def _leading(
         return None
     if count and len(chosen) < len(candidates):
         title += f": the clearest {len(chosen)} of {len(candidates):,}"
-    figures = {name: floats(analysis.table, name) for name in HEADINGS}
+    table = on_one_scale(analysis).table
+    figures = {name: floats(table, name) for name in HEADINGS}
     shown = {name: values[chosen] for name, values in figures.items() if not np.isnan(values).all()}
     return Highlight(title, pd.DataFrame({"segment": labels(keys_of(analysis), chosen), **shown}, index=chosen))

@@ -10,6 +10,7 @@ from bayesbatch.core.columns import declared
 from bayesbatch.core.result import Analysis
 from bayesbatch.writers import palette
 from bayesbatch.writers.number_styles import number_styles
+from bayesbatch.writers.observed import on_one_scale
 from bayesbatch.writers.sheets import Sheet
 from bayesbatch.writers.summary import flag_counts
 from bayesbatch.writers.table_sheet import table_sheet
@@ -20,7 +21,10 @@ def result_sheet(analysis: Analysis) -> Sheet:
     table, keys = analysis.table, len(analysis.settings.segment)
     audit = [name for name in table.columns[keys:] if (column := declared(name)) and column.audit]
     # Audit figures are shown unrounded. That is also quicker: the library pays for a format in every cell.
-    sheet = table_sheet(analysis.sheet, table, number_styles(table.drop(columns=audit)), keys=keys)
+    styles = number_styles(table.drop(columns=audit))
+    if "observed" not in on_one_scale(analysis).table:
+        styles |= number_styles(table.filter(["observed"]))
+    sheet = table_sheet(analysis.sheet, table, styles, keys=keys)
     formats, rules = sheet.options["column_formats"], {}
     if "estimate" in formats:
         formats["estimate"].set_bold().set_background_color(palette.PALE_BLUE)

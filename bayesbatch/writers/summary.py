@@ -13,6 +13,7 @@ from bayesbatch.core.result import Analysis, Findings
 from bayesbatch.core.wording import counted, figure, listed
 from bayesbatch.writers.highlights import Highlight, clear_of_prior, highlights, labels, movers
 from bayesbatch.writers.number_styles import NumberStyle, floats, number_styles
+from bayesbatch.writers.observed import on_one_scale
 from bayesbatch.writers.text import printable
 
 SCORE_HEADINGS = {
@@ -66,7 +67,7 @@ def summarise(findings: Findings) -> Summary:
             highlights(each, most) + movers(each, most),
             each,
         )
-        for each in findings.analyses
+        for each in map(on_one_scale, findings.analyses)
     ]
     if findings.backtest:
         verdict = [("" if index else "Verdict", line) for index, line in enumerate(findings.backtest.verdict)]

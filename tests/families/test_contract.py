@@ -99,7 +99,8 @@ def test_plenty_of_data_makes_the_estimate_the_observed_value(family):
     scale = 1 if family.single_observation else 1e5
     found = table(from_rows(family.call, family.example.prior, values * scale, exposure * 1e5))
     least = found.get("prior_pareto_minimum", -np.inf)
-    np.testing.assert_allclose(found.estimate, np.maximum(found.observed, least), rtol=1e-4)
+    own = family.own_estimate(found.observed.to_numpy(), family.transform_to(""))
+    np.testing.assert_allclose(found.estimate, np.maximum(own, least), rtol=1e-4)
 
 
 @over(EVERY)

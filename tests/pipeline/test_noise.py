@@ -120,3 +120,13 @@ def test_a_normals_variance_comes_from_periods_or_rows_even_far_from_zero():
 def test_refuses_a_variance_that_cannot_be_estimated(values, words):
     with pytest.raises(InputError, match=f"{words}.*normal.variance="):
         infer_from("normal", evidence_of(values, 1), "normal(mean=0, sd=1)")
+
+
+def test_a_posterior_with_no_sd_still_predicts_under_a_dispersion():
+    # The sums become 3 and 1/2, so the posterior is Beta(1.5, 5), and the next 12 units count as 4.
+    inference = infer_from("geometric", evidence_of([9, 9], 1.5), "beta(alpha=1, beta=2)", dispersion=3.0)
+    mean, lower, upper = inference.predict(np.array([12.0, 0]))
+    assert np.isnan(inference.columns()["sd"]).all()
+    below = np.cumsum(stats.betanbinom.pmf(np.arange(2000), 4, 1.5, 5))
+    assert_allclose([lower[0], upper[0]], 3 * np.searchsorted(below, [0.025, 0.975]))
+    assert_allclose([*mean, lower[1], upper[1]], [12 * 5 / 0.5, 0, 0, 0])

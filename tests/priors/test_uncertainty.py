@@ -86,3 +86,12 @@ def test_a_known_prior_with_no_spread_is_a_point():
 def test_intervals_hold_where_a_known_prior_fails(case):
     assert case.coverage(8, 0.35, 100) > 0.91
     assert case.coverage(8, 0.35, 100, prior_uncertainty=False) < 0.8
+
+
+@pytest.mark.parametrize("prior", ["fit", "buhlmann_straub", "hierarchical"])
+@pytest.mark.parametrize("family", ["exponential", "geometric"])
+def test_a_mean_that_is_a_reciprocal_keeps_its_sd_and_a_sane_interval(family, prior):
+    columns = infer_from(family, evidence_of([3, 1, 9, 0], [1, 2, 2, 0]), prior).columns()
+    assert (columns["sd"] > columns["sd_given_prior"]).all()
+    # An inverse gamma of shape 1 has its 97.5% point at 39.5 times its scale.
+    assert (columns["upper"] < 40 * (columns["estimate"] + 1)).all()
