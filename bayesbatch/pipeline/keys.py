@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from bayesbatch.core.arrays import Ints
 from bayesbatch.core.labels import Labels, composed, identity
@@ -31,14 +32,26 @@ class Groups:
                 self.size = len(distinct)
             self._steps.append((column.values, distinct))
 
+    def find(self, columns: Sequence[Labels], length: int) -> Ints | None:
+        """The group numbers of further rows, if they have no new label and it is quick to tell."""
+        ids = np.zeros(length, np.intp)
+        for column, (values, distinct) in zip(columns, self._steps, strict=True):
+            if distinct is not None or len(values) > length:
+                return None
+            if (codes := pc.index_in(column.values, values)).null_count:
+                return None
+            ids *= len(values)
+            ids += codes.to_numpy().take(column.codes)
+        return ids
+
     def labels(self, groups: Ints) -> list[Labels]:
         """The labels that some group numbers stand for."""
         columns = []
         for values, distinct in reversed(self._steps):
             groups = groups if distinct is None else distinct[groups]
-            before = groups // max(len(values), 1)
-            columns.append(Labels((groups - before * len(values)).astype(np.int32), values))
-            groups = before
+            codes = np.empty(len(groups), np.int32)
+            groups, _ = np.divmod(groups, max(len(values), 1), out=(None, codes), casting="unsafe")
+            columns.append(Labels(codes, values))
         return columns[::-1]
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesbatch.core.arrays import Bools, Floats, Ints
+from bayesbatch.core.arrays import Floats, Ints
 from bayesbatch.core.labels import Labels
 from bayesbatch.pipeline.keys import Groups
 
@@ -17,7 +17,8 @@ ROW_SPAN = 2**36
 
 _STANDS_FOR = {"statistic": "actual", "weight": "exposure", "full_weight": "weight"}
 _REDUCERS: dict[str, tuple[np.ufunc, float]] = {"first": (np.minimum, 2**63 - 1), "largest": (np.maximum, 0)}
-_LEAST_BUFFERED = 1_500_000
+_ADDITION = (np.add, 0)
+_LEAST_BUFFERED = 1_000_000
 
 
 def key_names(count: int) -> list[str]:
@@ -56,33 +57,54 @@ class Sums:
 
 def merge(parts: Sequence[Sums], names: Iterable[str] | None = None) -> Sums:
     """Add up the entries that share the named labels, or all labels. An entry must stand for at least one row."""
-    return _merge(parts, list(parts[0].by if names is None else names))[0]
+    return _Slots(parts, names).sums()
 
 
 def merge_with_owners(sums: Sums, names: Sequence[str]) -> tuple[Sums, Ints]:
     """`merge`, and the entry into which each entry went."""
-    merged, ids, present = _merge([sums], names)
-    return merged, (np.cumsum(present) - 1)[ids]
+    slots = _Slots([sums], names)
+    return slots.sums(), (np.cumsum(slots.totals["rows"] > 0) - 1)[slots.groups.ids]
 
 
-def _merge(parts: Sequence[Sums], names: Sequence[str]) -> tuple[Sums, Ints, Bools]:
-    groups = Groups((Labels.joined([part.by[name] for part in parts]) for name in names), sum(map(len, parts)))
-    owners = np.split(groups.ids, np.cumsum([len(part) for part in parts[:-1]], dtype=int))
-    totals = {}
-    for name, column in parts[0].totals.items():
-        reducer, start = _REDUCERS.get(name, (np.add, 0))
-        totals[name] = np.full(groups.size, start, column.dtype)
+class _Slots:
+    """Totals with a slot for each group, some of which may be empty."""
+
+    def __init__(self, parts: Sequence[Sums], names: Iterable[str] | None) -> None:
+        self._names = list(parts[0].by if names is None else names)
+        columns = (Labels.joined([part.by[name] for part in parts]) for name in self._names)
+        self.groups = Groups(columns, sum(map(len, parts)))
+        self.totals = {
+            name: np.full(self.groups.size, _REDUCERS.get(name, _ADDITION)[1], column.dtype)
+            for name, column in parts[0].totals.items()
+        }
+        owners = np.split(self.groups.ids, np.cumsum([len(part) for part in parts[:-1]], dtype=int))
         for part, owner in zip(parts, owners, strict=True):
-            reducer.at(totals[name], owner, part[name])
-    if "squares" in totals:
-        centre = mean(Sums({}, totals))
-        for part, owner in zip(parts, owners, strict=True):
-            np.add.at(totals["squares"], owner, part["weight"] * (mean(part) - centre[owner]) ** 2)
-    present = totals["rows"] > 0
-    for name in () if present.all() else totals:
-        totals[name] = totals[name][present]
-    by = dict(zip(names, groups.labels(np.flatnonzero(present)), strict=True))
-    return Sums(by, totals), groups.ids, present
+            self._add(part, owner)
+        if "squares" in self.totals:
+            centre = mean(Sums({}, self.totals))
+            for part, owner in zip(parts, owners, strict=True):
+                np.add.at(self.totals["squares"], owner, part["weight"] * (mean(part) - centre[owner]) ** 2)
+
+    def take_in(self, part: Sums) -> bool:
+        """Add a part in place, if that can be done: when each of its entries already has a slot."""
+        if (
+            "squares" in self.totals
+            or (owner := self.groups.find([part.by[name] for name in self._names], len(part))) is None
+        ):
+            return False
+        self._add(part, owner)
+        return True
+
+    def sums(self) -> Sums:
+        present = np.flatnonzero(self.totals["rows"])
+        totals = {
+            name: column if len(present) == len(column) else column[present] for name, column in self.totals.items()
+        }
+        return Sums(dict(zip(self._names, self.groups.labels(present), strict=True)), totals)
+
+    def _add(self, part: Sums, owner: Ints) -> None:
+        for name, column in self.totals.items():
+            _REDUCERS.get(name, _ADDITION)[0].at(column, owner, part[name])
 
 
 def mean(sums: Sums) -> Floats:
@@ -95,16 +117,25 @@ class RunningSums:
     """Merges parts as they arrive, so that memory follows the number of distinct labels and not of rows."""
 
     def __init__(self) -> None:
-        self._parts: list[Sums] = []
-        self._waiting = 0
+        self._merged: _Slots | None = None
+        self._waiting: list[Sums] = []
+        self._result: Sums | None = None
 
     def add(self, part: Sums) -> None:
-        self._parts.append(part)
-        self._waiting += len(part)
-        if self._waiting > max(_LEAST_BUFFERED, 2 * len(self._parts[0])):
-            self.result()
+        self._result = None
+        if self._merged and not self._waiting and self._merged.take_in(part):
+            return
+        self._waiting.append(part)
+        if sum(map(len, self._waiting)) > max(_LEAST_BUFFERED, self._merged.groups.size if self._merged else 0):
+            self._merge()
 
     def result(self) -> Sums:
-        if self._waiting or len(self._parts) > 1:
-            self._parts, self._waiting = [merge(self._parts)], 0
-        return self._parts[0]
+        if self._result is None:
+            self._result = (self._merged if self._merged and not self._waiting else self._merge()).sums()
+        return self._result
+
+    def _merge(self) -> _Slots:
+        parts = [*([self._merged.sums()] if self._merged else []), *self._waiting]
+        self._merged, self._waiting = None, []
+        self._merged = _Slots(parts, None)
+        return self._merged

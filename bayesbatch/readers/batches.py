@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import reduce
+from typing import TypeVar
 
 import numpy as np
 import pyarrow.compute as pc
@@ -20,21 +21,26 @@ from bayesbatch.readers.grid import PROSE, Block, Wanted
 from bayesbatch.readers.header import Header
 from bayesbatch.readers.numbers import depends_on_mark, evident_mark, has_marks, parse_numbers
 
-_AHEAD = 3
+Item = TypeVar("Item")
+_AHEAD = 2
 _SHORT = "The row {} does not have the fields that the header has."
 
 
 def read_batches(header: Header, wanted: Wanted, settings: Settings) -> Iterator[Batch]:
-    """The table below a header. The next few batches are prepared on another core while one is being used."""
-    batches = _batches(header, wanted, settings)
+    """The table below a header. Splitting the file, parsing its cells and using them go on at the same time."""
+    return _read_ahead(_batches(header, wanted, settings), _AHEAD)
+
+
+def _read_ahead(items: Iterator[Item], count: int) -> Iterator[Item]:
+    """Prepare the next few items on another thread while one is being used."""
     worker = ThreadPoolExecutor(1)
     try:
-        coming = deque(worker.submit(next, batches, None) for _ in range(_AHEAD))
-        while (batch := coming.popleft().result()) is not None:
-            coming.append(worker.submit(next, batches, None))
-            yield batch
+        coming = deque(worker.submit(next, items, None) for _ in range(count))
+        while (item := coming.popleft().result()) is not None:
+            coming.append(worker.submit(next, items, None))
+            yield item
     finally:
-        worker.shutdown(cancel_futures=True)
+        worker.shutdown(wait=False, cancel_futures=True)
 
 
 def _batches(header: Header, wanted: Wanted, settings: Settings) -> Iterator[Batch]:
@@ -42,7 +48,7 @@ def _batches(header: Header, wanted: Wanted, settings: Settings) -> Iterator[Bat
     # A lone cell of text is a footnote only if no data follows it, which a later block may show.
     pending: list[tuple[Batch, list[tuple[int, str]]]] = []
     remarks: list[tuple[int, str]] = []
-    for block in header.grid.blocks(header.line, wanted):
+    for block in _read_ahead(header.grid.blocks(header.line, wanted), 1):
         batch, tail, footnotes = reader.split(block)
         remarks += block.remarks
         if last := batch.rows[~batch.labelled_total].max(initial=0):

@@ -32,8 +32,7 @@ from bayesbatch.readers.grid import PROSE, Block, Line, Wanted
 if TYPE_CHECKING:
     from _csv import Reader
 
-CHUNK_BYTES = 2**23
-_ARROW_BYTES = 2**20
+CHUNK_BYTES = 6 * 2**20
 _HEAD_BYTES = 2**18
 _SEPARATORS = "\t;|,"
 _LINE_END = re.compile(rb"\r\n?|\n")
@@ -156,18 +155,17 @@ class _Parser:
         names = [str(index) for index in range(self._fields)]
         table = pyarrow.csv.read_csv(
             pa.BufferReader(chunk),
-            pyarrow.csv.ReadOptions(column_names=names, block_size=_ARROW_BYTES, use_threads=len(chunk) > _ARROW_BYTES),
-            pyarrow.csv.ParseOptions(
-                delimiter=self._grid.separator, ignore_empty_lines=False, newlines_in_values=b'"' in chunk
-            ),
+            pyarrow.csv.ReadOptions(column_names=names, block_size=len(chunk) + 1, use_threads=False),
+            pyarrow.csv.ParseOptions(delimiter=self._grid.separator, ignore_empty_lines=False, newlines_in_values=True),
             pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(names, TEXT),
                 include_columns=[names[index] for index in columns],
                 null_values=[""],
                 strings_can_be_null=True,
+                check_utf8=not chunk.isascii(),
             ),
         )
-        return {index: Cells(len(table), text=table[names[index]].combine_chunks()) for index in columns}
+        return {index: Cells(len(table), text=table[names[index]].chunk(0)) for index in columns}
 
     def _parse_regular(self, chunk: bytes) -> Block | None:
         surplus = range(self._declared, self._fields)
