@@ -36,6 +36,7 @@ class PriorGroup:
 
 def infer(family: Family, evidence: Evidence, groups: Sequence[PriorGroup], settings: Settings) -> "Inference":
     """The inference for every segment. The groups must hold each segment once."""
+    _refuse_meaningless(family, settings)
     methods = [group.prior for group in groups if isinstance(group.prior, Method)]
     if (lines := any(method.needs_order for method in methods)) and not evidence.cells:
         message = f"trend needs periods, and no column of them is in use. To name one, {settings.remedy('period')}."
@@ -48,6 +49,16 @@ def infer(family: Family, evidence: Evidence, groups: Sequence[PriorGroup], sett
         for group in groups
     ]
     return Inference(evidence, noise, parts, settings)
+
+
+def _refuse_meaningless(family: Family, settings: Settings) -> None:
+    if settings.full_credibility and settings.standard_error:
+        message = "full_credibility needs a number of events, which a standard error does not give. Leave it out."
+        raise settings.refusal("full_credibility", message)
+    for name in ("threshold", "full_credibility"):
+        if getattr(settings, name) is not None and not family.quantities:
+            message = f"{name} needs an estimate, and {family.name} has none. Give it a log_partition."
+            raise settings.refusal(name, message)
 
 
 @dataclass(frozen=True, eq=False)

@@ -109,7 +109,8 @@ class _Wide(_Plain):
     @cached_property
     def _wide(self) -> ClosedForm:
         wide = self.fitted.wide[1]
-        if self.family.mean and not self.family.mean.rising:
+        if not self.family.statistic_rises:
+            # Any exposure adds to the first shape in these families, so no plausible prior leaves weight piled at 0.
             wide = held_off_zero(wide, self.distribution, _SHAPE_FOR_INTERVAL)
         return ClosedForm(self.family, wide, quantity=self.quantity)
 

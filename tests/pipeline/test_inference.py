@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from bayesbatch.core.columns import PRIOR_FIT_COLUMNS, Flag, declared
+from bayesbatch.core.issues import InputError
 from bayesbatch.core.settings import Settings
 from bayesbatch.families import parse_family
 from bayesbatch.pipeline.inference import PriorGroup, infer
@@ -131,3 +132,16 @@ def test_the_funnel_allows_for_spread_and_is_chance_alone_without_it():
     flat = infer_from("poisson", evidence_of([10, 20, 30], [1, 2, 3]))
     assert_allclose(np.ravel(flat.expected_range(0, np.array([5.0]), 0.9)) * 5, stats.poisson.interval(0.9, 50))
     assert np.isnan(flat.prior_density(0, np.array([9.0, 10.0]))).all()
+
+
+@pytest.mark.parametrize(
+    ("family", "settings", "words"),
+    [
+        ("kernel", {"threshold": 0.0}, "threshold needs an estimate"),
+        ("kernel", {"full_credibility": 1082.0}, "full_credibility needs an estimate"),
+        ("normal(variance=1)", {"full_credibility": 1082.0, "standard_error": "se"}, "needs a number of events"),
+    ],
+)
+def test_a_setting_with_no_meaning_is_refused(family, settings, words):
+    with pytest.raises(InputError, match=words):
+        infer_from(family, evidence_of([3, 4, 5], 2), "conjugate(eta=1, tau=2)", **settings)

@@ -95,3 +95,9 @@ def test_a_mean_that_is_a_reciprocal_keeps_its_sd_and_a_sane_interval(family, pr
     assert (columns["sd"] > columns["sd_given_prior"]).all()
     # An inverse gamma of shape 1 has its 97.5% point at 39.5 times its scale.
     assert (columns["upper"] < 40 * (columns["estimate"] + 1)).all()
+
+
+def test_a_loss_at_the_minimum_does_not_send_the_tail_index_to_zero():
+    counts = np.array([1, 1, 2, 1, 3])
+    columns = infer_from("pareto(minimum=1)", evidence_of(counts * np.log([1, 2, 5, 9, 1.5]), counts)).columns()
+    assert (columns["lower"] > 0.999 * stats.expon.ppf(0.025, scale=columns["estimate"])).all()
