@@ -54,11 +54,9 @@ def _analysis_record(source: Study | Product, analysis: Analysis | None, periods
         "prior_table": source.model.table and source.model.table.name,
         "value": value,
         "exposure": "" if settings.standard_error else exposure or "1",
-        "period": first.place.headers[period]
-        if period is not None
-        else "in the headers"
-        if first.roles.dated
-        else "none",
+        "period": ("in the headers" if first.roles.dated else "none")
+        if period is None
+        else first.place.headers[period],
         "quantity": next(iter(family.quantities), ""),
         "sheet": first.place.name if first.place.is_sheet else "",
     }
@@ -73,14 +71,14 @@ def _analysis_record(source: Study | Product, analysis: Analysis | None, periods
 
 def _in_force(settings: Settings, found: Mapping[str, object]) -> dict[str, str]:
     """Each setting as it would be typed. One that was not given shows what was found, or else its default."""
-    return {
-        name: text(getattr(settings, name)) or ("auto" if name == "dispersion" else "none")
-        if name in settings.origins
-        else text(found[name])
-        if name in found
-        else text(getattr(settings, name)) or setting.default
-        for name, setting in SETTINGS.items()
-    }
+    shown = {}
+    for name, setting in SETTINGS.items():
+        value = text(getattr(settings, name))
+        if name in settings.origins:
+            shown[name] = value or ("auto" if name == "dispersion" else "none")
+        else:
+            shown[name] = text(found.get(name, value or setting.default))
+    return shown
 
 
 def _defaults(settings: Settings) -> list[str]:

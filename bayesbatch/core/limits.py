@@ -4,6 +4,8 @@ SHEET_CELLS = 40_000_000
 """Cells in the rectangle that a sheet's values span, all of which are held in memory."""
 UNZIPPED_BYTES = 2**30
 """The size of a workbook once unzipped."""
+SHARED_TEXT_BYTES = 2**28
+"""The size of a workbook's table of distinct texts, which takes several times as much memory."""
 SHEET_ROWS = 1_048_575
 """Rows under the header of one sheet of a result."""
 HEADER_ROWS = 200

@@ -13,14 +13,14 @@ from bayesbatch.core.settings import Settings
 
 
 class Curves(Protocol):
-    """The model's own shapes, for drawing. All are on the scale of the estimate, and NaN where none exists."""
+    """The model's own shapes, for drawing. Densities are on the scale of the estimate, and NaN where none exists."""
 
     def prior_density(self, segment: int, points: Floats) -> Floats: ...
 
     def posterior_density(self, segment: int, points: Floats) -> Floats: ...
 
     def expected_range(self, segment: int, exposure: Floats, level: float) -> tuple[Floats, Floats]:
-        """Where `observed` should fall at each `sum_exposure`, under that segment's prior: spread and chance."""
+        """Where `observed` should fall, on its own scale, at each `sum_exposure` under that segment's prior."""
 
 
 @dataclass(frozen=True)

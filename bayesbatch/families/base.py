@@ -153,7 +153,7 @@ class Family(ABC):
         if self.mean_range[0] == 0:
             yield RowFault(Code.OUT_OF_RANGE, total < 0, "{value_name} is {value}, and cannot be negative. Correct it.")
         if not self.single_observation:
-            message = "{value_name} is {value} but {exposure_name} is 0. Give the row its exposure, or remove it."
+            message = "{value_name} is {value} but {exposure_name} is 0. Give the row its exposure."
             yield RowFault(Code.VALUE_WITHOUT_EXPOSURE, (exposure == 0) & (np.abs(total) > 0), message)
 
     @property

@@ -49,9 +49,8 @@ class Groups:
         columns = []
         for values, distinct in reversed(self._steps):
             groups = groups if distinct is None else distinct[groups]
-            codes = np.empty(len(groups), np.int32)
-            groups, _ = np.divmod(groups, max(len(values), 1), out=(None, codes), casting="unsafe")
-            columns.append(Labels(codes, values))
+            groups, codes = np.divmod(groups, max(len(values), 1))
+            columns.append(Labels(codes.astype(np.int32), values))
         return columns[::-1]
 
 

@@ -28,6 +28,7 @@ class Model:
     table: PriorTable | None
     priors: Sequence[tuple[Ints | None, Prior | Method]]
     """The one prior of every segment, or each kind of prior with the rows of the table that have it."""
+    backtest: bool = False
 
     @property
     def methods(self) -> list[Method]:
@@ -35,19 +36,17 @@ class Model:
 
     @property
     def needs_order(self) -> bool:
-        settings = self.settings
-        return bool(
-            settings.half_life or settings.next_exposure == "last" or any(each.needs_order for each in self.methods)
-        )
+        by_settings = self.settings.half_life or self.settings.next_exposure == "last"
+        return bool(self.backtest or by_settings or any(each.needs_order for each in self.methods))
 
     @property
     def periods_matter(self) -> bool:
         return bool(self.needs_order or self.methods or self.family.estimates_variance or self.settings.previous)
 
-    def rules(self, *, backtest: bool = False) -> Rules:
-        matter = backtest or self.periods_matter
-        measures_dispersion = self.family.counts and self.settings.dispersion is None
-        return Rules(self.settings, self.family, self.convention, matter or measures_dispersion, matter)
+    @property
+    def rules(self) -> Rules:
+        by_period = self.periods_matter or (self.family.counts and self.settings.dispersion is None)
+        return Rules(self.settings, self.family, self.convention, by_period, self.periods_matter)
 
 
 def factors(settings: Settings, analyses: Sequence[str]) -> list[str]:

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from bayesbatch.core import limits
 from bayesbatch.core.issues import Code, FileError, InputError, Issue, refusal
-from bayesbatch.readers.workbook import OLE_START, ZIP_START, Workbook
+from bayesbatch.readers.workbook import OLE_START, ZIP_START, Workbook, require_size
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 _PARQUET_START = b"PAR1"
@@ -52,7 +52,9 @@ class InputFile:
             start = file.read(512)
             self.is_parquet = start.startswith(_PARQUET_START)
             is_workbook = start.startswith((ZIP_START + b"\x03\x04", OLE_START))
-            self._content = start + file.read(limits.UNZIPPED_BYTES) if is_workbook else None
+            if is_workbook:
+                require_size(path.name, "workbook", path.stat().st_size, limits.UNZIPPED_BYTES)
+            self._content = start + file.read() if is_workbook else None
         suffix = path.suffix.lower()
         if not start.strip(b"\xef\xbb\xbf\xff\xfe\x00 \t\r\n") and len(start) < 512:
             raise refusal(Code.UNREADABLE_FILE, path.name, "The file is empty. Export it again.")

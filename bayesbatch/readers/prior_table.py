@@ -20,11 +20,11 @@ _TEXT = ("distribution", "on", "formula")
 
 
 def read_prior_table(
-    grids: Sequence[Grid], settings: Settings, analyses: Sequence[str]
-) -> tuple[PriorTable | None, list[Issue]]:
-    """The rows that apply to one of a job's analyses, if there are any; and warnings."""
+    grids: Sequence[Grid], settings: Settings, analyses: Sequence[str], warnings: list[Issue]
+) -> PriorTable | None:
+    """The rows that apply to one of a job's analyses, if there are any."""
     if not any(any(line.cells) for grid in grids for line in grid.head()):
-        return None, []
+        return None
     names = sorted(PARAMETER_NAMES | {"distribution"})
     any_parameter = Need(names, "A table of priors needs a column for each of their parameters")
     header = find_header(grids, [any_parameter], "name the sheet Priors", {*names, *map(canonical, settings.segment)})
@@ -47,10 +47,11 @@ def read_prior_table(
         issues += strangers
     issues += [_unknown(header, at, settings) for at in others if not batch.labels[at].blank().all()]
     stop_on_errors(issues)
+    warnings += issues
     if not len(batch):
-        return None, issues
+        return None
     index = pd.RangeIndex(len(batch))
-    table = PriorTable(
+    return PriorTable(
         pd.DataFrame({name: batch.labels[at].series() for name, at in keys.items()}, index),
         pd.DataFrame(
             {
@@ -62,7 +63,6 @@ def read_prior_table(
         header.place.prefix,
         batch.rows,
     )
-    return table, issues
 
 
 def _for_analysis(batch: Batch, column: int, name: str, analyses: Sequence[str]) -> tuple[Batch, list[Issue]]:

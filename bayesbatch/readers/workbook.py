@@ -25,6 +25,15 @@ _DAMAGE = (CalamineError, BadZipFile, ParseError, zlib.error, struct.error, EOFE
 _MISSING_PART = (LookupError, StopIteration, ValueError)
 
 
+def require_size(name: str, what: str, size: int, limit: int) -> None:
+    if size > limit:
+        message = (
+            f"The {what} unzips to {size >> 20:,} MB or more, past the limit of {limit >> 20:,} MB. "
+            "Save the data as CSV or Parquet, which have no such limit."
+        )
+        raise refusal(Code.PAST_LIMIT, name, message)
+
+
 @dataclass(frozen=True)
 class Sheet:
     """A loaded sheet."""
@@ -77,12 +86,10 @@ class Workbook:
         return survey_sheet(self._archive, self._book.sheet_names.index(name))
 
     def _check_size(self, archive: ZipFile) -> None:
-        if (size := sum(part.file_size for part in archive.infolist())) > limits.UNZIPPED_BYTES:
-            message = (
-                f"The workbook unzips to {size / 2**30:.1f} GB, past the limit of {limits.UNZIPPED_BYTES >> 30} GB. "
-                "Save the data as CSV or Parquet, which have no such limit."
-            )
-            raise refusal(Code.PAST_LIMIT, self.name, message)
+        sizes = {part.filename.lower(): part.file_size for part in archive.infolist()}
+        require_size(self.name, "workbook", sum(sizes.values()), limits.UNZIPPED_BYTES)
+        texts = sum(size for name, size in sizes.items() if "sharedstrings" in name)
+        require_size(self.name, "workbook's text", texts, limits.SHARED_TEXT_BYTES)
         # The library reads these as soon as it opens the file, and would not stop at their declared size.
         for part in archive.namelist():
             if part.endswith((".xml", ".bin", ".rels")) and "worksheets/" not in part and "pivotCache/" not in part:

@@ -12,7 +12,9 @@ from bayesbatch_cli.options import JobCommand, inputs_argument, output_options, 
 @click.command(cls=JobCommand, epilog="\b\nExample:\n  bayesbatch backtest portfolio.xlsx --holdout 2")
 @inputs_argument
 @output_options
-@click.option("--holdout", type=click.IntRange(1), default=1, metavar="N", help="How many periods to predict.  [1]")
+@click.option(
+    "--holdout", type=click.IntRange(1), default=1, show_default=True, metavar="N", help="How many periods to predict."
+)
 @reporting
 def backtest(
     inputs: tuple[Path, ...],

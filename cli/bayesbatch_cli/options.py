@@ -38,7 +38,7 @@ class JobCommand(click.Command):
         sections: dict[str, list[tuple[str, str]]] = {}
         for parameter in self.get_params(ctx):
             setting = bayesbatch.SETTINGS.get(parameter.name or "")
-            if record := parameter.get_help_record(ctx):
+            if isinstance(parameter, click.Option) and (record := parameter.get_help_record(ctx)):
                 sections.setdefault(setting.topic if setting else "Options", []).append(record)
         for title, records in sections.items():
             with formatter.section(title):

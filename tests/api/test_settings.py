@@ -117,7 +117,7 @@ def test_several_analyses_and_their_product(tmp_path):
                 "b": {"family": "geometric", "prior": "jeffreys", "quantity": "probability"},
                 "c": {"family": "product(a, b)"},
             },
-            "cannot set quantity",
+            "leave quantity out for b",
         ),
     ],
 )

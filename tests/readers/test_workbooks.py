@@ -97,8 +97,11 @@ def test_a_near_stray_cell_and_far_formatting_do_no_harm(tmp_path):
     assert sums_of(run(path)) == SUMS
 
 
-def test_the_unzipped_size_is_limited(tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "UNZIPPED_BYTES", 10_000)
+@pytest.mark.parametrize(
+    ("limit", "size"), [("UNZIPPED_BYTES", 100), ("UNZIPPED_BYTES", 10_000), ("SHARED_TEXT_BYTES", 100)]
+)
+def test_the_unzipped_size_is_limited(tmp_path, monkeypatch, limit, size):
+    monkeypatch.setattr(limits, limit, size)
     assert "unzips to" in refusal_of(workbook(tmp_path, {"Data": TABLE}))
 
 
