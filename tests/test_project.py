@@ -66,6 +66,6 @@ def test_the_python_example_runs(tmp_path, monkeypatch, capsys):
 
 def test_the_toml_example_runs(tmp_path):
     (tmp_path / "job.toml").write_text(block("using.md", "toml"))
-    table = pd.read_excel(ROOT / "sample_data" / "pure_premium.xlsx", "Data")
+    table = pd.read_excel(ROOT / "sample_data" / "pure_premium.xlsx", "Data", engine="calamine")
     result = bayesbatch.run(table, config=tmp_path / "job.toml")
     assert [analysis.sheet for analysis in result.analyses] == ["frequency", "severity", "premium"]

@@ -125,7 +125,9 @@ def test_several_inputs_give_the_same_results_however_many_run_at_once(folder):
         done = subprocess.run(words, capture_output=True, check=False)
         assert done.returncode == 3
         assert [job["status"] for job in json.loads(done.stdout)["jobs"]] == ["failed", "ok", "ok", "ok"]
-        answers.append(pd.concat(pd.read_excel(f"{jobs}/{step}.results.xlsx", "Results") for step in range(3)))
+        answers.append(
+            pd.concat(pd.read_excel(f"{jobs}/{step}.results.xlsx", "Results", engine="calamine") for step in range(3))
+        )
     assert answers[0]["actual"][0].tolist() == [105, 106, 107]
     pd.testing.assert_frame_equal(*answers, check_exact=True)
 
