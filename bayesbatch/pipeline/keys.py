@@ -38,10 +38,13 @@ class Groups:
         for column, (values, distinct) in zip(columns, self._steps, strict=True):
             if distinct is not None or len(values) > length:
                 return None
-            if (codes := pc.index_in(column.values, values)).null_count:
-                return None
+            codes = column.codes
+            if not column.values.equals(values):
+                if (positions := pc.index_in(column.values, values)).null_count:
+                    return None
+                codes = positions.to_numpy().take(codes)
             ids *= len(values)
-            ids += codes.to_numpy().take(column.codes)
+            ids += codes
         return ids
 
     def labels(self, groups: Ints) -> list[Labels]:

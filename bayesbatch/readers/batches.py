@@ -16,7 +16,7 @@ from bayesbatch.core.labels import TOTAL_WORD, Labels, mentions, raw_bytes
 from bayesbatch.core.settings import Settings
 from bayesbatch.core.table import Batch
 from bayesbatch.core.wording import quoted
-from bayesbatch.readers.cells import Cells
+from bayesbatch.readers.cells import Cells, Vocabulary
 from bayesbatch.readers.grid import PROSE, Block, Wanted
 from bayesbatch.readers.header import Header
 from bayesbatch.readers.numbers import depends_on_mark, evident_mark, has_marks, parse_numbers
@@ -67,12 +67,13 @@ class _Reader:
     def __init__(self, header: Header, wanted: Wanted, settings: Settings) -> None:
         self._header, self._wanted, self._settings = header, wanted, settings
         self._place = header.place
+        self._vocabularies = {index: Vocabulary() for index in wanted.labels}
         self._mark = settings.decimal if wanted.obeys_decimal else ""
         self._width = max(index for index, name in enumerate(header.names) if name) + 1
 
     def split(self, block: Block) -> tuple[Batch, Batch, list[tuple[int, str]]]:
         """A block's rows; and the lone cells of text that end it, both as rows and as footnotes."""
-        labels = {index: block.column(index).labels() for index in self._wanted.labels}
+        labels = {index: known.labels(block.column(index)) for index, known in self._vocabularies.items()}
         mark = self._decimal_mark(block)
         numbers = {
             index: parse_numbers(block.column(index), mark, logical=index in self._wanted.logical)

@@ -112,6 +112,32 @@ class Cells:
         return Cells(len(rows), *(None if part is None else part.take(rows) for part in (self.numbers, self.text)))
 
 
+class Vocabulary:
+    """Encodes one column's blocks with the same codes for as long as that pays.
+
+    A long shuffled file repeats its keys in every block. Its blocks then share one array of values, and whatever
+    has been worked out for that array need not be worked out again.
+    """
+
+    def __init__(self) -> None:
+        self._typed = self._trimmed = pa.array([], TEXT)
+
+    def labels(self, cells: Cells) -> Labels:
+        if cells.text is None or cells.numbers is not None:
+            return cells.labels()
+        text = cells.text.fill_null("")
+        if not 0 < len(self._typed) <= len(text):
+            fresh = Labels.of(text)
+            self._typed, self._trimmed = fresh.values, trimmed(fresh.values)
+            return Labels(fresh.codes, self._trimmed)
+        if (codes := pc.index_in(text, self._typed)).null_count:
+            new = Labels.of(text.filter(unknown := codes.is_null()))
+            codes = pc.replace_with_mask(codes, unknown, pa.array(new.codes + len(self._typed), codes.type))
+            self._typed = pa.concat_arrays([self._typed, new.values])
+            self._trimmed = pa.concat_arrays([self._trimmed, trimmed(new.values)])
+        return Labels(codes.to_numpy(), self._trimmed)
+
+
 def _as_number(value: object) -> float | None:
     """A cell's number. A whole number too long for a double stays text, so that it survives as a key."""
     if isinstance(value, bool):
