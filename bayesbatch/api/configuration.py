@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from itertools import chain
 from pathlib import Path
 
 import pandas as pd
@@ -12,7 +13,7 @@ import pandas as pd
 from bayesbatch.api.request import Request
 from bayesbatch.api.sources import Sources
 from bayesbatch.core import setting_values
-from bayesbatch.core.issues import Code, Issue, refusal
+from bayesbatch.core.issues import Code, Issue, refusal, warning
 from bayesbatch.core.settings import FILE_SETTINGS, NOT_CARRIED_OVER, SETTINGS, Medium, Settings
 from bayesbatch.core.wording import canonical, quoted, suggestion
 from bayesbatch.readers.entries import Entry, mapping_entries, sheet_entries, toml_entries
@@ -42,22 +43,24 @@ class Plan:
 def configure(request: Request, sources: Sources, issues: list[Issue]) -> list[Plan]:
     """A plan for each analysis. A setting that cannot be used is added to `issues`, and left at its default."""
     place = (lambda name: f"--{name.replace('_', '-')}") if request.medium == "flag" else str
+    sheets = [sheet_entries(book, file.path.parent, name_file=sources.several) for file, book in sources.workbooks]
+    toml = toml_entries(request.config) if request.config else []
+    direct = mapping_entries(request.settings, request.folder, place)
     layers = {
-        Strength.SHEET: _sheet_layer(sources, issues),
-        Strength.TOML: _known(toml_entries(request.config), issues) if request.config else [],
-        Strength.DIRECT: _known(mapping_entries(request.settings, request.folder, place), issues),
+        Strength.SHEET: _agreed([_known(sheet, issues) for sheet in sheets], issues),
+        Strength.TOML: _known(toml, issues),
+        Strength.DIRECT: _known(direct, issues),
     }
-    medium: Medium = "toml" if request.config else "sheet" if layers[Strength.SHEET] else request.medium
-    names = {canonical(entry.analysis): entry.analysis for layer in reversed(layers.values()) for entry in layer}
-    order = dict.fromkeys(canonical(entry.analysis) for layer in layers.values() for entry in layer if entry.analysis)
-    analyses = [names[key] for key in order]
+    medium: Medium = "toml" if request.config else "sheet" if any(sheets) else request.medium
+    named = [entry.analysis for entry in chain(*sheets, toml, direct) if entry.analysis]
     if previous := _plan("", layers, sources, medium, []).settings.previous:
-        carried = {canonical(name): name for name in sources.stored(previous).record.analyses if name}
-        analyses = list((carried | {canonical(name): name for name in analyses}).values())
+        named = [*filter(None, sources.stored(previous).record.analyses), *named]
+    spellings = {canonical(name): name for name in reversed(named)}
+    analyses = [spellings[key] for key in dict.fromkeys(map(canonical, named))]
     plans = []
     for name in analyses or [""]:
         _check_name(name)
-        inherited = _carried_over(_plan(name, layers, sources, medium, []).settings, sources)
+        inherited = _carried_over(_plan(name, layers, sources, medium, []).settings, sources, issues)
         plans.append(_plan(name, {Strength.PREVIOUS: inherited, **layers}, sources, medium, issues))
     return plans
 
@@ -67,21 +70,24 @@ def _known(entries: Sequence[Entry], issues: list[Issue]) -> list[Entry]:
     known: dict[tuple[str, str], Entry] = {}
     for entry in entries:
         name, where = canonical(entry.name), entry.name_where or entry.where
+        is_blank = not isinstance(entry.value, pd.DataFrame) and not setting_values.text(entry.value)
+        if is_blank and (name in SETTINGS or entry.name_where):
+            continue  # On a sheet, a row with no value may be a heading.
         if name not in SETTINGS:
             found = f"There is no setting {quoted(entry.name)}" if name else "This row has a value but no setting"
             issues.append(Issue(Code.UNKNOWN_SETTING, where, f"{found}.{suggestion(name, SETTINGS)}"))
         elif first := known.get((entry.analysis, name)):
             issues.append(Issue(Code.CONFLICTING_SETTINGS, where, f"{name} is also set at {first.where}. Keep one."))
-        elif isinstance(entry.value, pd.DataFrame) or setting_values.text(entry.value):
+        else:
             known[entry.analysis, name] = replace(entry, name=name)
     return list(known.values())
 
 
-def _sheet_layer(sources: Sources, issues: list[Issue]) -> list[Entry]:
+def _agreed(sheets: Sequence[list[Entry]], issues: list[Issue]) -> list[Entry]:
     """Workbooks that are combined must agree, or one of them would be read under another's convention."""
     agreed: dict[tuple[str, str], Entry] = {}
-    for file, book in sources.workbooks:
-        for entry in _known(sheet_entries(book, file.path.parent, name_file=sources.several), issues):
+    for sheet in sheets:
+        for entry in sheet:
             first = agreed.setdefault((canonical(entry.analysis), entry.name), entry)
             if _meaning(first) != _meaning(entry):
                 message = (
@@ -100,14 +106,18 @@ def _meaning(entry: Entry) -> str:
     return canonical(setting_values.text(value)).replace("_", "")
 
 
-def _carried_over(settings: Settings, sources: Sources) -> list[Entry]:
+def _carried_over(settings: Settings, sources: Sources, issues: list[Issue]) -> list[Entry]:
     if not settings.previous:
         return []
     stored = sources.stored(settings.previous)
     given = stored.record.analyses[stored.require(settings.analysis)].given
-    if isinstance(ahead := setting_values.exposure_or_table(given.get("next_exposure")), str) and ahead != "last":
-        given.pop("next_exposure", None)
     folder, name = stored.file.path.parent, stored.file.path.name
+    ahead = setting_values.exposure_or_table(given.get("next_exposure", "last"))
+    if isinstance(ahead, str) and ahead != "last" and not (sources.has_sheet(ahead) or (folder / ahead).is_file()):
+        del given["next_exposure"]
+        if "next_exposure" not in settings.origins:
+            message = f"The table of next exposure, {ahead}, is not there now, so nothing is predicted."
+            issues.append(warning(Code.NEXT_EXPOSURE, f"{name}: next_exposure", message))
     return [Entry(key, value, f"{name}: {key}", folder) for key, value in given.items() if key not in NOT_CARRIED_OVER]
 
 

@@ -90,13 +90,8 @@ class Labels:
         return self.where(pc.match_substring_regex(self.values, pattern))
 
     def labelled_total(self) -> Bools:
-        """The rows that are, or end in, the label of a total row. A remark such as `not in total` is none."""
-        labelled = self.matching(TOTAL_LABEL, TOTAL_WORD)
-        return (
-            labelled & ~self.matching(r"(?i) (from|in|into|of|to|the) +total", TOTAL_WORD)
-            if labelled.any()
-            else labelled
-        )
+        """The rows that are, or end in, the label of a total row."""
+        return self.matching(TOTAL_LABEL, TOTAL_WORD)
 
 
 def composed(text: pa.Array) -> pa.Array:

@@ -210,5 +210,7 @@ def _not_allowed(node: ast.expr, variables: Sequence[str]) -> str:
     if found in FUNCTIONS:
         return f"{found} takes one argument, in brackets: {found}(...)."
     hint = suggestion(found, [*variables, *FUNCTIONS]) if isinstance(named, ast.Name) else ""
+    if isinstance(node, ast.Name) and not variables and not hint:
+        hint = " Put a number in its place."
     allowed = listed(["numbers", "+ - * / ^", *variables, *CONSTANTS, *FUNCTIONS])
     return f"{quoted(found)} is not allowed here.{hint} This formula may use {allowed}."

@@ -22,17 +22,19 @@ class FillDown:
         # A row that could not be split may have held a new key, so nothing is carried past it.
         broken = np.zeros(len(batch) + 1, bool)
         broken[np.searchsorted(batch.rows, [row for row, _ in batch.ragged])] = True
-        # Nor is a key carried into a new parent: that blank is a key that is missing.
-        stop, keyless = broken[:-1], np.full(len(batch), bool(roles.keys))
-        for index in roles.keys:
-            keyless &= labels[index].blank()
+        # Nor is a key carried into a new parent on its left: that blank is a key that is missing.
+        stop = broken[:-1]
+        for index in sorted(roles.keys):
             labels[index], changed = self._fill(index, batch, stop)
             stop = stop | changed
         for index in set(roles.strata) - set(roles.keys):
             labels[index], _ = self._fill(index, batch, broken[:-1])
         # A row with no label at all is more likely a total than another row of the period above.
         if (period := roles.period) is not None and period not in roles.keys:
-            labels[period], _ = self._fill(period, batch, broken[:-1] | keyless)
+            blanks = [batch.labels[index].blank() for index in (*roles.keys, *roles.descriptions)]
+            labels[period], _ = self._fill(
+                period, batch, broken[:-1] | (bool(blanks) and np.logical_and.reduce(blanks))
+            )
         if broken[-1]:
             self._last.clear()
         return replace(batch, labels=labels)

@@ -108,8 +108,9 @@ class Intake:
         held, accounts = judgement.rows, self._accounts
         left_out = judgement.is_total | held.labelled_total
         self._absorb(held.take(np.flatnonzero(~left_out)))
-        # With a cell unread or the convention unknown, it cannot be said that a total is wrong.
-        checkable = self._rules.convention and accounts.all_readable and not accounts.count(Code.BLANK_KEY)
+        # Until bad cells are corrected and the convention is chosen, it cannot be said that a total is wrong.
+        complete = accounts.all_readable and not accounts.count(Code.BLANK_KEY)
+        checkable = self._rules.convention and (complete or accounts.skipping)
         wrong = left_out & ~judgement.is_total & bool(checkable)
         accounts.report(held, judgement.mismatches if checkable else [])
         for measure in self._roles.measures:

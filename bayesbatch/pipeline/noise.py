@@ -48,7 +48,7 @@ def measure_noise(family: Family, evidence: Evidence, settings: Settings, *, fit
     """The noise of one analysis. With `lines`, a normal's variance is taken about each segment's own line."""
     if settings.dispersion is not None:
         if not family.counts:
-            message = f"dispersion is for counts, and the family is {family.name}. Leave it out."
+            message = f"dispersion is for counts, and the family is {family.name}. Set it only for analyses of counts."
             raise settings.refusal("dispersion", message)
         note = f"Both sums were divided by the given dispersion of {figure(settings.dispersion)}."
         return Noise(family, settings.dispersion, notes=() if settings.dispersion == 1 else (note,))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 
@@ -80,10 +81,43 @@ def timeline(labels: Sequence[str], *, ordered: bool, day_first: bool | None = N
     return Timeline(Periods(tuple(labels[at] for at in firsts), distinct.astype(float), step), position.tolist())
 
 
-def is_readable(label: str) -> bool:
-    """Whether a label names a time, and is not only a name."""
+def repeated(earlier: Sequence[str], new: Sequence[str]) -> list[str]:
+    """The new periods that are among the earlier ones, under any reading. FY2024 may be 2024, so it counts as that.
+
+    An earlier label that names no time, such as `2019 and prior`, is known only by its text.
+    """
+    timed = [_bare(label) for label in earlier if _names_a_time(label)]
+    written = set(map(_plain, earlier))
+    again = {label for label in new if _plain(label) in written}
+    if timed and (dated := [label for label in new if label]):
+        for line in _readings([*timed, *map(_bare, dated)]):
+            taken = set(line.position[: len(timed)])
+            again |= {label for label, at in zip(dated, line.position[len(timed) :], strict=True) if at in taken}
+    return [label for label in new if label in again]
+
+
+def _readings(labels: Sequence[str]) -> list[Timeline]:
+    """One, or two if the day or the month could come first."""
+    try:
+        return [timeline(labels, ordered=True)]
+    except PeriodError:
+        readings = []
+        for day_first in (True, False):
+            with suppress(PeriodError):
+                readings.append(timeline(labels, ordered=True, day_first=day_first))
+        if not readings:
+            raise
+        return readings
+
+
+def _names_a_time(label: str) -> bool:
     plain = _plain(label)
-    return bool(_calendar(plain) or _NUMBERED.fullmatch(plain) or _TWO_WAY_DATE.fullmatch(plain))
+    return bool(_calendar(plain) or any(form.fullmatch(plain) for form in (_NUMBERED, _TWO_WAY_DATE, _YEAR_SPAN)))
+
+
+def _bare(label: str) -> str:
+    numbered = None if _calendar(_plain(label)) else _NUMBERED.fullmatch(_plain(label))
+    return numbered[2] if numbered else label
 
 
 def _plain(label: str) -> str:

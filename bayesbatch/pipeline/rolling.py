@@ -1,7 +1,6 @@
 """Adds new data to an earlier result, wherever that gives the same numbers as one run on all the data."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from bayesbatch.families import parse_family
 from bayesbatch.pipeline.intake import Taken
 from bayesbatch.pipeline.keys import key_columns
 from bayesbatch.pipeline.model import Model
-from bayesbatch.pipeline.periods import PeriodError, Timeline, is_readable, timeline
+from bayesbatch.pipeline.periods import PeriodError, repeated, timeline
 from bayesbatch.pipeline.seal import data_digest, require_unedited
 from bayesbatch.pipeline.segments import Segments, decay, key_frame, spelled_alike
 from bayesbatch.pipeline.sums import ROW_SPAN, Sums, key_names, merge
@@ -89,33 +88,18 @@ def _require_new_periods(table: Taken, earlier: StoredAnalysis) -> None:
         has, lacks = (earlier.where, where) if absorbed else (where, earlier.where)
         message = f"{has} has periods and {lacks} has none, so nothing shows whether they overlap. {_REMEDY}"
         raise refusal(Code.CANNOT_ROLL_FORWARD, where, message)
-    again = []
-    for line in _readings([*absorbed, *table.periods], where, earlier):
-        taken = set(line.position[: len(absorbed)])
-        again += [label for label, at in zip(table.periods, line.position[len(absorbed) :], strict=True) if at in taken]
-    if again := list(dict.fromkeys(again)):
+    try:
+        again = repeated(absorbed, table.periods)
+    except PeriodError as error:
+        raise refusal(
+            Code.BAD_PERIOD, where, f"The new periods may overlap those in {earlier.where}. {error}"
+        ) from None
+    if again:
         message = (
             f"{listed(again, most=6)} {'is' if len(again) == 1 else 'are'} already in {earlier.where}, and would be "
             f"counted twice. Give only the new periods. If old ones are restated: {_REMEDY[0].lower()}{_REMEDY[1:]}"
         )
         raise refusal(Code.ALREADY_ABSORBED, where, message)
-
-
-def _readings(labels: Sequence[str], where: str, earlier: StoredAnalysis) -> list[Timeline]:
-    """Every way in which some periods can be read together: two, if the day or the month could come first."""
-    if not any(map(is_readable, labels)):
-        return [timeline(labels, ordered=False)]
-    try:
-        return [timeline(labels, ordered=True)]
-    except PeriodError as error:
-        readings = []
-        for day_first in (True, False):
-            with suppress(PeriodError):
-                readings.append(timeline(labels, ordered=True, day_first=day_first))
-        if not readings:
-            message = f"The new periods may overlap those in {earlier.where}. {error}"
-            raise refusal(Code.BAD_PERIOD, where, message) from None
-        return readings
 
 
 def rolled_forward(
@@ -150,6 +134,8 @@ def _ageing(earlier: StoredAnalysis, periods: Periods | None, settings: Settings
     if not periods or periods.times is None or not (settings.half_life or settings.next_exposure == "last"):
         return 1.0
     then = timeline(earlier.record.periods, ordered=True).periods
+    if not set(then.labels) <= set(periods.labels):
+        raise _cannot(settings, f"The earlier periods were counted by the {then.step}, and now by the {periods.step}")
     position = [periods.labels.index(label) for label in then.labels]
     if settings.next_exposure == "last" and position[-1] == len(periods.labels) - 1:
         raise _cannot(settings, f"The latest period, {then.labels[-1]}, is known only as part of the earlier sums")

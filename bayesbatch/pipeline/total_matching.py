@@ -21,7 +21,7 @@ from bayesbatch.pipeline.keys import in_one_spelling, locate
 from bayesbatch.pipeline.sums import Sums, merge
 
 _DEEPEST_NESTING = 12
-_SAMPLE = 2000
+_CLOSE = 0.005
 
 
 class Ledger:
@@ -30,8 +30,6 @@ class Ledger:
     def __init__(self) -> None:
         self.tally: Floats = np.zeros(3)
         self.marks: Floats = np.zeros((0, 3))
-        self.rounding: Floats = np.zeros(2)
-        """The last decimal place to which ordinary exposures and values are given, or 0 if they are whole."""
 
     def record(self, figures: Figures, held: Ints) -> None:
         if not len(held):
@@ -41,12 +39,6 @@ class Ledger:
         by_row[held] = 0
         running = self.tally + np.cumsum(by_row, axis=0)
         self.marks, self.tally = np.concatenate([self.marks, running[held]]), running[-1]
-        sample = np.flatnonzero(by_row[:_SAMPLE, 0])
-        finest = [
-            _last_digit(Numbers(np.nan_to_num(each[sample]))).min(initial=1)
-            for each in (figures.exposure, figures.value)
-        ]
-        self.rounding = np.array(finest) % 1
 
     def restore(self, held: Figures, ordinary: Bools) -> None:
         """Count some of the rows that were held as ordinary ones after all."""
@@ -88,18 +80,19 @@ class Claims:
         return cls(batch.labelled_total, tallies, value, exposure, per_unit, adds, ledger, least, settings.match_case)
 
     def adding_up(self, scopes: Sequence[Mapping[str, Labels]], tables: Sequence[Sums]) -> Bools:
-        """Those that do add up. Each scope gives each of them labels, of which a blank one means any."""
+        """Those that equal a run of rows beside them, the whole table, or the rows in one of their scopes."""
         marks, whole, every = self.ledger.marks, self.ledger.tally, np.arange(len(self.labelled))
         found = self._equal(every, marks) | self._equal(every, np.broadcast_to(whole, marks.shape))
         found |= _nested(every, marks, self._equal)
         found[::-1] |= _nested(every[::-1], (whole - marks)[::-1], self._equal) & self.labelled[::-1]
+        return found | self.equal_in_scope(~found, scopes, tables)
+
+    def equal_in_scope(self, among: Bools, scopes: Sequence[Mapping[str, Labels]], tables: Sequence[Sums]) -> Bools:
+        """Those that equal the rows with the labels of some scope, in which a blank label means any."""
+        found = np.zeros(len(among), bool)
         for scope in scopes:
-            for rows, tallies in _scoped(np.flatnonzero(~found), scope, tables, self.match_case):
+            for rows, tallies in _scoped(np.flatnonzero(among & ~found), scope, tables, self.match_case):
                 found[rows] = self._equal(rows, tallies)
-        # Totals by a column that is not a key cannot be checked one by one, but together they make the whole.
-        margins = self.labelled & ~found
-        if margins.sum() > 1 and np.allclose(self.tallies[margins].sum(axis=0)[1:], whole[1:], rtol=1e-9, atol=0):
-            found |= margins
         return found
 
     def equal_all_the_rest(self, ordinary: Bools) -> Bools:
@@ -129,26 +122,27 @@ class Claims:
     def _equal(self, rows: Ints, tallies: Floats) -> Bools:
         """Whether some of the rows equal some tallies, to their last printed digit.
 
-        A labelled total may also differ by what the rounding of its rows explains.
+        A row with no label could be data. So it must give every figure, closely, and a lone value of 0 proves nothing.
         """
         count, weight, total = tallies.T
         labelled, slack = self.labelled[rows], 1e-12 * np.abs(self.ledger.tally) + 1e-300
-        exposure_rounding, value_rounding = self.ledger.rounding
-        drift = labelled * np.minimum(count, 3 * np.sqrt(np.abs(count)))
-        value, blank, digit = self._printed[0].take(rows)
-        agrees = blank & labelled
+
+        def agrees(printed: _Printed, found: Floats, slack: Floats | float) -> Bools:
+            typed, blank, digit = printed.take(rows)
+            room = np.where(labelled, digit / 2, np.minimum(digit / 2, _CLOSE * np.abs(typed)))
+            close: Bools = np.abs(found - typed) <= room + slack
+            return close | (blank & labelled)
+
+        value, *exposure = self._printed
         with np.errstate(all="ignore"):
-            if self.adds:
-                agrees |= np.abs(total - value) <= (digit + drift * value_rounding) / 2 + slack[2]
-            if self.averages:
-                agrees |= np.abs(total / weight - value) <= (digit + labelled * value_rounding) / 2 + slack[2] / weight
-                agrees |= (weight == 0) & (blank | (value == 0))
-            if self.exposure:
-                typed, blank, digit = self._printed[1].take(rows)
-                close = np.abs(weight - typed) <= (digit + drift * exposure_rounding) / 2 + slack[1]
-                agrees &= close | (blank & labelled)
+            adds = self.adds & agrees(value, total, slack[2])
+            averages = self.averages & agrees(
+                value, np.where(weight == 0, 0.0, total / weight), 1e-12 * np.abs(total / np.maximum(weight, slack[1]))
+            )
         enough: Bools = count >= np.where(labelled, 1, self.least)
-        return agrees & enough
+        if exposure:
+            return enough & (adds | averages) & agrees(exposure[0], weight, slack[1])
+        return enough & np.where(labelled, adds | averages, adds & (total != 0))
 
 
 def _last_digit(numbers: Numbers) -> Floats:

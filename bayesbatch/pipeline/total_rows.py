@@ -73,19 +73,21 @@ class TotalRows:
     def release(self, tables: Sequence[Sums]) -> Batch | None:
         """The rows with a weak sign that turn out to be data, given the sums of all that were not held.
 
-        One row with a gap could add up by chance. So they are totals only if most do, or if one is the whole table.
+        One row with a gap could add up by chance, so they are totals only if most do. With no keys to go by, one
+        that equals the whole table is a total too.
         """
         if not (weak := self._signs <= Sign.GAP).any():
             return None
         held, above, gap = joined(self._held), joined(self._above), self._signs == Sign.GAP
-        sums_any, sums_several = (self._agreeing(held, above, tables, least)[0] for least in (1, 2))
-        if (gap & sums_several).any() and sums_any[gap].mean() >= _MOST_MUST_ADD_UP:
-            totals = gap & sums_any
-        else:
-            claims = [Claims.of(held, measure, self._rules, ledger, 2) for measure, ledger in self._ledgers.items()]
-            totals = gap & np.logical_and.reduce([each.equal_all_the_rest(weak) for each in claims])
+        hinting = weak & ~gap & self._agreeing(held, above, tables, 2)[0] if (weak & ~gap).any() else weak & ~gap
+        sums_any, sums_several = (gap & self._gaps_agreeing(held, above, tables, least) for least in (1, 2))
+        totals = sums_any if sums_several.any() and sums_any[gap].mean() >= _MOST_MUST_ADD_UP else np.zeros_like(gap)
+        if not self._roles.keys:
+            totals |= gap & np.logical_and.reduce(
+                [each.equal_all_the_rest(weak) for each in self._claims(held, 2).values()]
+            )
         self._warn(held, totals, "left out as totals: each has a label missing or general, and equals other rows' sum")
-        self._warn(held, weak & ~gap & sums_several, "used as data, but equal the sum of other rows. Delete any total")
+        self._warn(held, hinting, "used as data, but equal the sum of other rows. Delete any total")
         data = weak & ~totals
         for measure, ledger in self._ledgers.items():
             ledger.restore(Figures.of(held, measure, self._rules), data)
@@ -106,23 +108,39 @@ class TotalRows:
         if not self._rules.settings.fill_down:
             period = [] if roles.period is None else [roles.period]
             undated = labels[roles.period].blank() if roles.period is not None else np.ones(len(batch), bool)
-            for index in roles.keys:
-                signs[labels[index].matching(_HINT, _HINT_WORDS)] = Sign.HINTING_KEY
             gaps = [labels[index].matching(_HINT, _HINT_WORDS) for index in (*period, *roles.descriptions)]
             gaps += [undated] if period else [_after_named(labels[index]) for index in roles.descriptions]
             if gaps and _large_enough(figures, gap := np.logical_or.reduce(gaps)):
                 signs[gap] = Sign.GAP
             for index in roles.keys:
+                signs[labels[index].matching(_HINT, _HINT_WORDS)] = Sign.HINTING_KEY
+            for index in roles.keys:
                 signs[labels[index].blank() & undated] = Sign.BLANK_KEY
         signs[batch.labelled_total] = Sign.LABEL
         return signs
+
+    def _claims(self, held: Batch, least: int) -> dict[Measure, Claims]:
+        return {each: Claims.of(held, each, self._rules, ledger, least) for each, ledger in self._ledgers.items()}
+
+    def _gaps_agreeing(self, held: Batch, above: Batch, tables: Sequence[Sums], least: int) -> Bools:
+        """A row with its keys can stand only for other rows with those keys. Zeros, or one figure, prove nothing."""
+        if not self._roles.keys:
+            return self._agreeing(held, above, tables, least)[0]
+        agrees = np.ones(len(held), bool)
+        for measure, claims in self._claims(held, least).items():
+            own = labels_of(held, self._roles, measure)
+            undated = [] if measure.period else [{name: column for name, column in own.items() if name != PERIOD}]
+            agrees &= claims.equal_in_scope(agrees, [own, *undated], tables) & (measure.exposure is not None)
+        return agrees & (
+            least == 1 or np.logical_or.reduce([held.numbers[each.value].values != 0 for each in self._ledgers])
+        )
 
     def _agreeing(self, held: Batch, above: Batch, tables: Sequence[Sums], least: int) -> tuple[Bools, list[Fault]]:
         """In a wide layout, a total must add up in every period that it has figures for."""
         everywhere, has_figures = np.ones(len(held), bool), held.labelled_total.copy()
         mismatches = []
-        for measure, ledger in self._ledgers.items():
-            claims, silent = Claims.of(held, measure, self._rules, ledger, least), held.lacks(measure)
+        for measure, claims in self._claims(held, least).items():
+            silent = held.lacks(measure)
             agrees = silent | claims.adding_up(self._scopes(held, above, measure), tables)
             wrong, column = (
                 held.labelled_total & everywhere & ~agrees,

@@ -8,7 +8,6 @@ from functools import reduce
 from typing import TypeVar
 
 import numpy as np
-import pyarrow.compute as pc
 
 from bayesbatch.core.arrays import Bools
 from bayesbatch.core.issues import Code, refusal
@@ -17,13 +16,14 @@ from bayesbatch.core.settings import Settings
 from bayesbatch.core.table import Batch
 from bayesbatch.core.wording import quoted
 from bayesbatch.readers.cells import Cells, Vocabulary
-from bayesbatch.readers.grid import PROSE, Block, Wanted
+from bayesbatch.readers.grid import Block, Wanted
 from bayesbatch.readers.header import Header
 from bayesbatch.readers.numbers import depends_on_mark, evident_mark, has_marks, parse_numbers
 
 Item = TypeVar("Item")
 _AHEAD = 2
-_SHORT = "The row {} does not have the fields that the header has."
+_NOTE = r"(?i)^(notes?|sources?|nb) ?: "
+"""Starts a footnote whose commas happen to give it as many fields as the header."""
 
 
 def read_batches(header: Header, wanted: Wanted, settings: Settings) -> Iterator[Batch]:
@@ -47,19 +47,15 @@ def _batches(header: Header, wanted: Wanted, settings: Settings) -> Iterator[Bat
     reader = _Reader(header, wanted, settings)
     # A lone cell of text is a footnote only if no data follows it, which a later block may show.
     pending: list[tuple[Batch, list[tuple[int, str]]]] = []
-    remarks: list[tuple[int, str]] = []
     for block in _read_ahead(header.grid.blocks(header.line, wanted), 1):
         batch, tail, footnotes = reader.split(block)
-        remarks += block.remarks
-        if last := batch.rows[~batch.labelled_total].max(initial=0):
+        if not batch.labelled_total.all():
             yield from (held for held, _ in pending)
             pending.clear()
-            inside = [(row, _SHORT.format(quoted(text))) for row, text in remarks if row < last]
-            batch, remarks = replace(batch, ragged=[*batch.ragged, *inside]), remarks[len(inside) :]
         yield replace(batch, progress=block.progress)
         if footnotes:
             pending.append((tail, footnotes))
-    if notes := sorted([*remarks, *(note for _, footnotes in pending for note in footnotes)]):
+    if notes := [note for _, footnotes in pending for note in footnotes]:
         yield replace(Batch.empty(header.place, wanted.labels, wanted.numbers), notes=notes)
 
 
@@ -90,12 +86,7 @@ class _Reader:
         columns = [block.column(index).take(suspects) for index in range(self._width)]
         filled = np.array([cells.filled() for cells in columns])
         used = filled[self._wanted.columns].any(axis=0)
-        lone = used & (filled.sum(axis=0) == 1) & ~filled[sorted(self._wanted.standalone)].any(axis=0)
-        for cells in columns:
-            if lone.any():
-                lone &= np.isnan(parse_numbers(cells, mark).values)
-        first = columns[0].labels()
-        lone |= used & first.where(pc.match_substring_regex(first.values, PROSE))
+        lone = used & self._could_be_footnotes(columns, filled, mark)
         is_data = ~figureless
         is_data[suspects[used & ~lone]] = True
         ending = lone & (block.rows[suspects] > block.rows[is_data & ~batch.labelled_total].max(initial=0))
@@ -111,6 +102,16 @@ class _Reader:
             kept, notes=notes(np.logical_or.reduce(filled) & ~used), ragged=block.ragged, issues=block.issues
         )
         return kept, batch.take(suspects[ending]), notes(ending)
+
+    def _could_be_footnotes(self, columns: list[Cells], filled: Bools, mark: str) -> Bools:
+        """Rows that hold one cell of text. Where a number belongs, one word such as n/a is a bad cell instead."""
+        lone: Bools = (filled.sum(axis=0) == 1) & ~filled[sorted(self._wanted.standalone)].any(axis=0)
+        for index, cells in enumerate(columns):
+            if (lone & filled[index]).any():
+                lone &= np.isnan(parse_numbers(cells, mark).values)
+                if index in self._wanted.numbers:
+                    lone &= ~filled[index] | cells.labels().matching(r"\pL.* ", [b" "])
+        return lone | columns[0].labels().matching(_NOTE, [b":"])
 
     def _totals(self, block: Block, labels: dict[int, Labels]) -> Bools:
         unwanted = set(range(self._width)) - set(self._wanted.columns) if block.search_unwanted else set()

@@ -95,7 +95,8 @@ class TextGrid:
         return lines
 
     def blocks(self, header: Line, wanted: Wanted) -> Iterator[Block]:
-        parser = RecordParser(self.place, self.separator, header, self.head(), wanted)
+        spaced = f"{self.separator} " in re.split(r"\r\n?|\n", self.file.top, maxsplit=header.row)[header.row - 1]
+        parser = RecordParser(self.place, self.separator, header, self.head(), wanted, spaced=spaced)
         above, open_record = header.end, b""
         size = self.file.path.stat().st_size
         for number, chunk in enumerate(self.file.chunks(CHUNK_BYTES), 1):

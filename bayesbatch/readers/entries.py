@@ -32,7 +32,7 @@ class Entry:
 
 
 def sheet_entries(book: Workbook, folder: Path, *, name_file: bool) -> list[Entry]:
-    """A workbook's Settings sheet, if it has one. A row with no value says nothing."""
+    """A workbook's Settings sheet, if it has one. A blank value says nothing, but its analysis still exists."""
     if not (name := book.find("Settings")) or not (grid := sheet_grid(book, name, name_file=name_file)).head():
         return []
     need = Need(["setting"], "The sheet needs the headers setting and value")
@@ -53,7 +53,7 @@ def sheet_entries(book: Workbook, folder: Path, *, name_file: bool) -> list[Entr
     return [
         Entry(
             batch.labels[name_column][at],
-            value,
+            batch.labels[column][at],
             header.place.cell(row, column),
             folder,
             "" if canonical(title) in _SHARED else title,
@@ -61,7 +61,6 @@ def sheet_entries(book: Workbook, folder: Path, *, name_file: bool) -> list[Entr
         )
         for column, title in columns.items()
         for at, row in enumerate(batch.rows.tolist())
-        if (value := batch.labels[column][at])
     ]
 
 
@@ -87,5 +86,5 @@ def mapping_entries(settings: Mapping[str, object], folder: Path, place: Callabl
     return [
         Entry(name, value, place(f"{analysis}.{name}" if analysis else name), folder, analysis)
         for analysis, table in [("", shared), *analyses.items()]
-        for name, value in table.items()
+        for name, value in (table or {"family": None}).items()  # A blank entry keeps an empty analysis in the job.
     ]

@@ -9,9 +9,6 @@ from bayesbatch.core.issues import Issue
 from bayesbatch.core.places import Place
 from bayesbatch.readers.cells import Cells
 
-PROSE = r"(?i)^(\*|(notes?|sources?|nb|generated|exported|printed|prepared|created)\b.*[ :])"
-"""How a footnote starts. Its commas are not separators, though an export may leave it unquoted."""
-
 
 @dataclass(frozen=True)
 class Line:
@@ -49,8 +46,6 @@ class Block:
     search_unwanted: bool = True
     """False when the other columns are known to hold no total label."""
     ragged: Sequence[tuple[int, str]] = ()
-    remarks: Sequence[tuple[int, str]] = ()
-    """Rows with too few fields that read as prose: footnotes if no data follows them, and otherwise ragged."""
     issues: Sequence[Issue] = ()
     progress: float = 1.0
 

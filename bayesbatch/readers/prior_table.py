@@ -45,7 +45,7 @@ def read_prior_table(
     if analysis is not None:
         batch, strangers = _for_analysis(batch, analysis, settings.analysis, analyses)
         issues += strangers
-    issues += [_unknown(header, at, settings) for at in others if not batch.labels[at].blank().all()]
+    issues += [_unknown(header, at, settings, keyed=bool(keys)) for at in others if not batch.labels[at].blank().all()]
     stop_on_errors(issues)
     warnings += issues
     if not len(batch):
@@ -84,8 +84,8 @@ def _for_analysis(batch: Batch, column: int, name: str, analyses: Sequence[str])
     return batch.take(np.flatnonzero(applies[labels.codes])), issues
 
 
-def _unknown(header: Header, column: int, settings: Settings) -> Issue:
-    """A misspelt key or parameter would change priors silently, so a near miss is an error."""
+def _unknown(header: Header, column: int, settings: Settings, *, keyed: bool) -> Issue:
+    """A misspelt key or parameter would change priors silently, so a near miss is an error. So is a possible key."""
     name = header.names[column]
     near = suggestion(name, [*settings.segment, *PARAMETER_NAMES, "distribution", "analysis"])
     found = f"The column {quoted(name)} is neither a key column nor a parameter"
@@ -94,6 +94,6 @@ def _unknown(header: Header, column: int, settings: Settings) -> Issue:
         return Issue(
             Code.BAD_PRIOR, where, "This column has no header. If it holds keys, give it the key column's name."
         )
-    if near:
+    if near or not keyed:
         return Issue(Code.BAD_PRIOR, where, f"{found}.{near} If it is only a remark, name it notes.")
     return warning(Code.BAD_PRIOR, where, f"{found}, so it was ignored. If it is only a remark, name it notes.")

@@ -23,7 +23,7 @@ from bayesbatch.core.labels import TEXT, TOTAL_WORD, mentions
 from bayesbatch.core.places import Place
 from bayesbatch.core.wording import quoted
 from bayesbatch.readers.cells import Cells, cell_text
-from bayesbatch.readers.grid import PROSE, Block, Line, Wanted
+from bayesbatch.readers.grid import Block, Line, Wanted
 
 if TYPE_CHECKING:
     from _csv import Reader
@@ -40,8 +40,10 @@ def split_records(text: str, separator: str, *, strict: bool) -> "Reader":
 class RecordParser:
     """Turns a file's chunks into blocks, in order, counting lines as it goes."""
 
-    def __init__(self, place: Place, separator: str, header: Line, head: Sequence[Line], wanted: Wanted) -> None:
-        self._separator, self._wanted = separator, wanted
+    def __init__(
+        self, place: Place, separator: str, header: Line, head: Sequence[Line], wanted: Wanted, *, spaced: bool
+    ) -> None:
+        self._separator, self._wanted, self._spaced = separator, wanted, spaced
         self._place = replace(place, headers=header.cells)
         self._line = header.end + 1
         self._declared = len(header.cells)
@@ -112,28 +114,31 @@ class RecordParser:
         text = re.sub(f'" +(?=[{re.escape(self._separator)}\r\n])', '"', chunk.decode())
         records = split_records(text, self._separator, strict=True)
         start = self._line
+        lines, open_record = chunk.splitlines(keepends=True), b""
         numbered: list[tuple[int, list[str]]] = []
         try:
             for record in records:
-                numbered.append((self._line, record))
+                is_prose = not self._fits(record) and self._is_prose(lines[self._line - start].decode())
+                numbered.append((self._line, [f"{self._separator} ".join(record)] if is_prose else record))
                 self._line = start + records.line_num
         except csv.Error as error:
             if _END_OF_CHUNK not in str(error):
                 raise self.unclosed_quote() from None
-            return self._block(numbered), b"".join(chunk.splitlines(keepends=True)[self._line - start :])
-        return self._block(numbered), b""
+            open_record = b"".join(lines[self._line - start :])
+        return self._block(numbered), open_record
+
+    def _is_prose(self, line: str) -> bool:
+        """Whether a line is one unquoted sentence: unlike the header, it has a space after each separator."""
+        first, *rest = line.split(self._separator)
+        return not self._spaced and len(first.split()) > 1 and all(each.startswith(" ") for each in rest)
 
     def _block(self, numbered: list[tuple[int, list[str]]]) -> Block:
-        rows, kept, ragged, remarks = [], [], [], []
+        rows, kept, ragged = [], [], []
         for row, record in numbered:
             if not self._fits(record):
-                filled = list(filter(None, map(cell_text, record)))
-                if len(filled) > 1 or (filled and len(record) > self._named):
-                    wordy = len(record) < self._named and not any(re.fullmatch(r"[-+\d., ]+", each) for each in filled)
-                    if wordy or re.match(PROSE, filled[0]):
-                        remarks.append((row, f"{self._separator} ".join(filled)))
-                    else:
-                        ragged.append((row, f"The row has {len(record)} fields, and the header {self._named}."))
+                filled = sum(map(bool, map(cell_text, record)))
+                if filled > 1 or (filled and len(record) > self._named):
+                    ragged.append((row, f"The row has {len(record)} fields, and the header {self._named}."))
                     continue
                 record = [*record, *[""] * self._named]
             rows.append(row)
@@ -145,7 +150,7 @@ class RecordParser:
             for at, cell in islice(((at, cell) for at, cell in enumerate(columns[index]) if _spans_lines(cell)), 3)
         ]
         column = cache(lambda index: Cells(len(rows), text=pa.array([cell or None for cell in columns[index]], TEXT)))
-        return Block(np.array(rows, np.int64), column, True, ragged, remarks, breaks)
+        return Block(np.array(rows, np.int64), column, True, ragged, breaks)
 
     def _fits(self, record: list[str]) -> bool:
         """Whether a record's fields line up with the header's.

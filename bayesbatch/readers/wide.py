@@ -1,6 +1,7 @@
 """Pairs the columns of a wide layout, in which a header such as `claims 2024` gives both a part and a period."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 from bayesbatch.core.issues import Code, refusal
@@ -8,7 +9,7 @@ from bayesbatch.core.table import Measure
 from bayesbatch.core.wording import canonical, listed, quoted
 from bayesbatch.readers.header import Header, Need
 
-_TOTAL = re.compile(r"(?:.*_)?(?:(?:grand|sub)?totals?|all|sum|overall|average|mean)(?:_.*)?")
+_TOTAL = re.compile(r"(?<![a-z])((grand|sub)?totals?|all|sum|overall|average|mean|ytd)(?![a-z])")
 
 
 def pair_columns(
@@ -20,15 +21,16 @@ def pair_columns(
     if shared := set(values.values()) & set(exposures.values()):
         message = f"{quoted(header.names[min(shared)])} matches both value and exposure. Make the patterns differ."
         raise refusal(Code.AMBIGUOUS_COLUMN, header.where, message)
-    periods = [period for period in values | exposures if not _TOTAL.fullmatch(period)]
+    periods = [period for period in values | exposures if not _TOTAL.search(period)]
 
     def named(chosen: Sequence[str]) -> str:
         return listed([quoted(header.names[(exposures | values)[period]]) for period in chosen], most=5)
 
     if not periods:
         raise refusal(Code.MISSING_COLUMN, header.where, f"Only totals match {value.names[0]}. Correct the pattern.")
-    if 0 < len(wordy := [period for period in periods if not re.search(r"\d", period)]) < len(periods):
-        message = f"{named(wordy)} matches the pattern, but is no period like the others. Rename it, or the pattern."
+    ((usual, _),) = Counter(map(_form, periods)).most_common(1)
+    if odd := [period for period in periods if _form(period) != usual]:
+        message = f"{named(odd)} matches the pattern, but is no period like the others. Rename it, or the pattern."
         raise refusal(Code.AMBIGUOUS_COLUMN, header.where, message)
     if exposure and (alone := [period for period in periods if (period in values) != (period in exposures)]):
         message = f"Each period needs a value column and an exposure column, but {named(alone)} has no partner."
@@ -40,10 +42,15 @@ def pair_columns(
     return tuple(measures), tuple(index for period, index in values.items() if period not in periods)
 
 
+def _form(period: str) -> str:
+    """2024 Q1 and 2025 Q3 have one form, which 2024 and 2024-2025 do not share."""
+    return "".join("9" if part.isdigit() else "a" for part in re.findall(r"\d+|[^\W\d_]+", period))
+
+
 def _by_period(header: Header, need: Need, taken: Sequence[int | None]) -> dict[str, int]:
     periods = [period for index, period in need.matches(header.names).items() if index not in taken]
     named = {period: Need([need.names[0].replace("*", period, 1)], need.remedy) for period in periods}
-    return {period.strip("_"): header.require(column) for period, column in named.items()}
+    return {period.strip("_.:()[]"): header.require(column) for period, column in named.items()}
 
 
 def _as_written(name: str, period: str) -> str:

@@ -234,6 +234,10 @@ def _prior_parameters(family: Family) -> tuple[list[DataColumn], str]:
     if isinstance(family, NaturalFamily) and not family.single_observation:
         advice += f" Or give the mean, and as weight the {family.exposure_names[0]} that this belief is worth."
         names = list(dict.fromkeys([*names, "mean", "weight"]))
+    elif "mean" in names:
+        # A mean could be taken for that of the amounts, so each row must say that it is the parameter's.
+        advice = f"Put {family.conjugate.name} under distribution. {advice}"
+        return [DataColumn("distribution", choices=[family.conjugate.name]), *_numbers(names)], advice
     return _numbers(names), advice
 
 

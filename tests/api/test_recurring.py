@@ -103,12 +103,18 @@ def test_what_sums_cannot_carry_is_refused_with_the_remedy(earlier, change, expe
         ("Mar 2024", "202403", "already in"),
         ("2024", "2024Q4", "may overlap"),
         ("2024-02-01", "01/02/2024", "already in"),
-        ("2024", "FY2024", "may overlap"),
+        ("2024", "FY2024", "already in"),
+        ("2024", "2024*", "may overlap"),
     ],
 )
 def test_a_period_is_known_however_it_is_written(tmp_path, then, now, expected):
     run(OLD.assign(year=then), tmp_path / "a.xlsx")
     assert expected in errors_of(bayesbatch.run, NEW.assign(year=now), previous=tmp_path / "a.xlsx")
+
+
+def test_periods_that_name_no_time_do_not_block_later_ones(tmp_path):
+    run(OLD.assign(year=["Pre-2020", "2019 and prior", None]), tmp_path / "a.xlsx")
+    assert_whole_history(bayesbatch.run(NEW, previous=tmp_path / "a.xlsx"))
 
 
 def test_undated_data_is_known_after_shuffling_and_a_later_run(tmp_path):
@@ -134,6 +140,11 @@ def test_dates_are_stepped_together_with_those_absorbed(tmp_path):
     assert "decayed by the year" in errors_of(
         bayesbatch.run, NEW.assign(year="2025-06-30"), previous=tmp_path / "b.xlsx"
     )
+
+
+def test_months_cannot_follow_weeks_that_were_decayed(tmp_path):
+    run(OLD.assign(year=["2024-01-05", "2024-01-20", "2024-01-20"]), tmp_path / "a.xlsx", half_life=1)
+    assert "counted by the week" in errors_of(bayesbatch.run, NEW.assign(year="2024-02"), previous=tmp_path / "a.xlsx")
 
 
 def test_a_prior_table_comes_along(tmp_path):

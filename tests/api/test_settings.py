@@ -84,6 +84,15 @@ def test_combined_workbooks_must_agree(tmp_path):
     assert "The same data is already in" in errors_of(bayesbatch.run, [first, first])
 
 
+def test_an_analysis_needs_no_settings_of_its_own(tmp_path):
+    path = workbook(tmp_path, {"Settings": [["setting", "base", "stress"], ["dispersion", None, 2]], "Data": DATA})
+    for result in (run(path), run(FRAME, analysis={"base": {}, "stress": {"dispersion": 2}})):
+        assert result.results.query("segment == 'Coast'").set_index("analysis")["sum_statistic"].to_dict() == {
+            "base": 105,
+            "stress": 52.5,
+        }
+
+
 def test_several_analyses_and_their_product(tmp_path):
     sheets = {
         "Settings": [

@@ -44,6 +44,7 @@ def test_rows_with_no_data_warn_and_whole_ones_give_their_prior(tmp_path):
 
 def test_a_misspelt_column_is_not_ignored(tmp_path):
     assert "Did you mean region?" in refusal_of(DATA, **job(tmp_path, "regoin,shape,rate\nN,1,10\n"))
+    assert "neither a key column" in refusal_of(DATA, **job(tmp_path, "zone,shape,rate\nN,1,10\n"))
     assert not codes_of(run(DATA, **job(tmp_path, "shape,rate,notes\n1,10,from the manual\n")))
 
 

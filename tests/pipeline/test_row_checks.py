@@ -81,6 +81,13 @@ def test_fill_down_stops_at_a_new_parent(tmp_path):
     assert "data.csv:8, column year" in refusal_of(csv_file(tmp_path, CLEAN + ",,3512,126\n"), fill_down=True)
 
 
+def test_fill_down_reads_a_pivot_in_its_own_order(tmp_path):
+    text = "region,year,cover,exposure,claims\nN,2020,x,1,1\n,,y,2,0\n,2021,x,4,1\nS,2020,x,8,0\n"
+    assert sums_of(run(csv_file(tmp_path, text), segment="region", fill_down=True)) == {"N": (7, 2), "S": (8, 0)}
+    by_year = run(csv_file(tmp_path, text), segment="year, region", fill_down=True)
+    assert sums_of(by_year) == {"2020 / N": (3, 1), "2021 / N": (4, 1), "2020 / S": (8, 0)}
+
+
 def test_base_rates_and_strata():
     job = {"prior": "gamma(shape=10, rate=10)"}
     expected = run(table([100, 200], [7, 3], manual=[0.05, 0.02]), **job, base_rate="manual", next_exposure=30).results

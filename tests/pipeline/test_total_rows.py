@@ -127,17 +127,36 @@ def test_a_key_that_only_hints_at_a_total_is_data_with_a_warning(tmp_path):
     assert (len(sums_of(result)), codes_of(result)) == (3, {"possible-total"})
 
 
-def test_rounded_rows_may_miss_their_total_by_their_rounding_and_no_more(tmp_path):
-    text = "segment,exposure,claims\nA,33.3,1\nB,33.3,1\nC,33.3,1\nTotal,{},3\n"
-    assert len(run(csv_file(tmp_path, text.format("100.0"))).results) == 3
-    assert "[total-mismatch]" in refusal_of(csv_file(tmp_path, text.format("100.2")))
-    rates = "segment,exposure,value\nA,100,0.5\nB,300,0.3\nTotal,400,1\n"
-    assert "[total-mismatch]" in refusal_of(csv_file(tmp_path, rates), convention="per_unit")
+@pytest.mark.parametrize(
+    ("rows", "settings", "expected"),
+    [
+        ("A,10.5,1|B,20.25,2|Total,30.76,3", {}, "[total-mismatch]"),
+        ("A,10,1|A,20,2|A Total,30,4|B,5,5|B,5,1|B Total,10,5", {}, "[total-mismatch]"),
+        ("A,10,0.1|B,30,0.3|Total,40,0.2000", {"convention": "per_unit"}, "[total-mismatch]"),
+        ("A,10,0.1|B,20,0.2|,30,0", {"convention": "per_unit"}, "[blank-key]"),
+        ("A,1,0|B,1,0|,1,0|D,1,1", {"exposure": 1}, "[blank-key]"),
+        ("A,1,4|A,1,8|,1,6|D,1,1", {"exposure": 1, "convention": "per_unit"}, "[blank-key]"),
+    ],
+)
+def test_near_misses_are_not_taken_for_totals(tmp_path, rows, settings, expected):
+    assert expected in refusal_of(csv_file(tmp_path, "segment,exposure,claims\n" + rows.replace("|", "\n")), **settings)
 
 
-def test_margins_by_another_column_and_notes_around_totals(tmp_path):
-    text = "segment,class,exposure,claims,notes\nN,a,1,1,\nN,b,2,0,not in total\nS,a,4,1,\nS,b,8,0,\nProvisional\n"
-    text += "Total,a,5,2,\nTotal,b,10,0,\nSource: the ledger, 2024\nNote: no fleet, taxi, trade, vans, or buses\n"
+@pytest.mark.parametrize(
+    ("text", "settings"),
+    [
+        ("segment,year,exposure,claims|A,2020,10,1|B,2020,20,2|C,,30,3|D,2020,15,4", {}),
+        ("segment,ward,claims|A,x,1|A,y,1|A,,2|D,z,1", {"exposure": 1}),
+        ("segment,ward,exposure,claims|A,x,0.5,0|A,y,0.5,0|A,,1,0|D,z,1,1", {}),
+    ],
+)
+def test_a_row_with_its_keys_and_a_gap_is_data_unless_it_clearly_sums_its_own(tmp_path, text, settings):
+    assert run(csv_file(tmp_path, text.replace("|", "\n")), **settings).results["rows"].sum() == 4
+
+
+def test_notes_around_totals(tmp_path):
+    text = "segment,exposure,claims\nWalk in,1,1\nWalk in,2,0\nWalk in Total,3,1\nProvisional\nTotal,3,1\n"
+    text += "Extracted on 3 March, 2024\nNote: no fleet, taxi, or vans\nFigures exclude fleet, taxi, vans, and buses\n"
     result = run(csv_file(tmp_path, text))
-    assert sums_of(result) == {"N": (3, 1), "S": (12, 1)}
-    assert result.reconciliation.set_index("item").loc["notes", "rows"] == 3
+    assert sums_of(result) == {"Walk in": (3, 1)}
+    assert result.reconciliation.set_index("item").loc["notes", "rows"] == 4

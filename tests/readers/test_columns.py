@@ -115,6 +115,15 @@ def test_wide_periods_run_forwards_and_a_total_column_is_no_period(early, late):
     assert codes_of(result) == {"possible-total"}
 
 
-def test_a_wide_pattern_does_not_take_an_unrelated_column():
-    frame = pd.DataFrame([{"segment": "A", "c1": 1, "c2": 2, "class": 3}])
-    assert '"class" matches the pattern' in refusal_of(frame, value="c*", exposure=1)
+@pytest.mark.parametrize(
+    "names", [("1", "2", "lass"), (" 2020", " 2021", " 2020-2021"), (" 2020 Q1", " 2020 Q2", " 2020")]
+)
+def test_a_wide_pattern_does_not_take_a_column_of_another_kind(names):
+    frame = pd.DataFrame([{"segment": "A"} | {f"c{name}": 1 for name in names}])
+    assert f'"c{names[2]}" matches the pattern' in refusal_of(frame, value="c*", exposure=1)
+
+
+@pytest.mark.parametrize("names", [(" (Jan)", " (Feb)", " (Total)"), (".1", ".2", ".total"), (" Jan", " Feb", " YTD")])
+def test_a_total_column_is_known_however_it_is_set_off(names):
+    frame = pd.DataFrame([{"segment": "A"} | {f"c{name}": 1 for name in names}])
+    assert sums_of(run(frame, value="c*", exposure=1)) == {"A": (2, 2)}

@@ -61,7 +61,10 @@ def test_the_encoding_setting_is_obeyed_or_refused(tmp_path):
         ('A,1,0\n"B,1,0\nC,1,0\n', "data.csv:3: A quote"),
         ('A,1,0\nB,1,"0\n', "data.csv:3: A quote"),
         ('A,1,0\n"B,1,0\n"C",1,0\n', "data.csv:3: A quote"),
-        ("A,1,0\nsee below, please\nC,1,0\n", "data.csv:3: The row"),
+        ("A,1,0\nsee below, please\nC,1,0\n", "data.csv:3, column exposure"),
+        ("A,1,0\nSource B,n/a\n", "data.csv:3: The row has 2 fields"),
+        ("A,1,0\nPrinted boards,n/a,n/a\n", "data.csv:3, column exposure"),
+        ("A,1,0\n,,#DIV/0!\n", "data.csv:3, column claims"),
     ],
 )
 def test_faults_name_the_physical_line(tmp_path, body, expected):
