@@ -22,6 +22,8 @@ from bayesbatch.pipeline.sums import Sums, merge
 
 _DEEPEST_NESTING = 12
 _CLOSE = 0.005
+_TELLING = 10
+"""With no exposure to go by, a smaller count equals the sum of its neighbours too often by chance."""
 
 
 class Ledger:
@@ -122,7 +124,7 @@ class Claims:
     def _equal(self, rows: Ints, tallies: Floats) -> Bools:
         """Whether some of the rows equal some tallies, to their last printed digit.
 
-        A row with no label could be data. So it must give every figure, closely, and a lone value of 0 proves nothing.
+        A row with no label could be data. It must give every figure, closely, and a small value alone proves nothing.
         """
         count, weight, total = tallies.T
         labelled, slack = self.labelled[rows], 1e-12 * np.abs(self.ledger.tally) + 1e-300
@@ -142,7 +144,7 @@ class Claims:
         enough: Bools = count >= np.where(labelled, 1, self.least)
         if exposure:
             return enough & (adds | averages) & agrees(exposure[0], weight, slack[1])
-        return enough & np.where(labelled, adds | averages, adds & (total != 0))
+        return enough & np.where(labelled, adds | averages, adds & (np.abs(total) >= _TELLING))
 
 
 def _last_digit(numbers: Numbers) -> Floats:

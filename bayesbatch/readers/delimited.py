@@ -17,7 +17,7 @@ from bayesbatch.readers.cells import cell_text
 from bayesbatch.readers.grid import Block, Line, Wanted
 from bayesbatch.readers.records import RecordParser, split_records
 
-CHUNK_BYTES = 6 * 2**20
+CHUNK_BYTES = 2**23
 _HEAD_BYTES = 2**18
 _SEPARATORS = "\t;|,"
 _LINE_END = re.compile(rb"\r\n?|\n")

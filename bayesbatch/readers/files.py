@@ -8,7 +8,6 @@ import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property, partial
-from itertools import chain
 from pathlib import Path
 
 from bayesbatch.core import limits
@@ -18,7 +17,7 @@ from bayesbatch.readers.workbook import OLE_START, ZIP_START, Workbook, require_
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 _PARQUET_START = b"PAR1"
 _PAGE_BYTES = 2**20
-_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 """A table is mostly digits, too little text to choose among code pages: offered cp1251, it read Zürich as Cyrillic."""
 
 
@@ -78,12 +77,13 @@ class InputFile:
     @cached_property
     def detected_encoding(self) -> str:
         """Judged from the first page of the file that is not plain ASCII, however late that comes."""
+        with opening(self.path), self.path.open("rb") as file:
+            pages = iter(partial(file.read, _PAGE_BYTES), b"")
+            sample = next((page + file.readline(4096) for page in pages if not page.isascii() or b"\0" in page), b"")
+        if not sample:
+            return "utf-8"
         import chardet
 
-        with opening(self.path), self.path.open("rb") as file:
-            start = file.read(_PAGE_BYTES)
-            pages = chain([start], iter(partial(file.read, _PAGE_BYTES), b""))
-            sample = next((page + file.readline(4096) for page in pages if not page.isascii()), start[:4096])
         found = chardet.detect(sample, max_bytes=len(sample), include_encodings=_ENCODINGS)["encoding"]
         return codecs.lookup(found or "utf-8").name
 
