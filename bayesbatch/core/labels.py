@@ -14,7 +14,7 @@ from bayesbatch.core.arrays import Bools, Ints
 TEXT = pa.large_string()
 TOTAL_LABEL = r"(?i)(^|[^\pL\pN]+)((grand|sub)[ -]?)?totals?\s*:?\s*$"
 """How the label of a total row ends."""
-TOTAL_WORD = (b"total",)
+TOTAL_WORD = b"total"
 
 
 def as_numpy(array: pa.Array) -> Bools:
@@ -32,10 +32,9 @@ def raw_bytes(text: pa.Array) -> bytes:
     return bytes(memoryview(data)[ends[text.offset] : ends[-1]])
 
 
-def mentions(data: bytes, words: Sequence[bytes]) -> bool:
-    """Whether some text has any of some lower-case words in it, in any case."""
-    lowered = data.lower()
-    return any(word in lowered for word in words)
+def mentions(data: bytes, word: bytes) -> bool:
+    """Whether some text has a lower-case word in it, in any case."""
+    return word in data.lower()
 
 
 @dataclass(frozen=True)
@@ -83,9 +82,9 @@ class Labels:
     def blank(self) -> Bools:
         return self.where(pc.equal(pc.binary_length(self.values), 0))
 
-    def matching(self, pattern: str, words: Sequence[bytes]) -> Bools:
-        """The rows that match a pattern, which cannot match without one of the words."""
-        if not mentions(raw_bytes(self.values), words):
+    def matching(self, pattern: str, word: bytes = b"") -> Bools:
+        """The rows that match a pattern. Naming a word that it needs saves a search of text that lacks it."""
+        if word and not mentions(raw_bytes(self.values), word):
             return np.zeros(len(self), bool)
         return self.where(pc.match_substring_regex(self.values, pattern))
 

@@ -18,7 +18,6 @@ from bayesbatch.pipeline.sums import PERIOD, Sums, key_names
 from bayesbatch.pipeline.total_matching import Claims, Ledger
 
 _HINT = r"(?i)^(all|sum|summe|overall|gesamt\w*|totale?|totaal|sous-total)\b"
-_HINT_WORDS = (b"all", b"sum", b"gesamt", b"tota")
 _TOTALS_IN_A_ROW = 4
 _MOST_MUST_ADD_UP = 0.75
 _MANY = 1000
@@ -108,12 +107,12 @@ class TotalRows:
         if not self._rules.settings.fill_down:
             period = [] if roles.period is None else [roles.period]
             undated = labels[roles.period].blank() if roles.period is not None else np.ones(len(batch), bool)
-            gaps = [labels[index].matching(_HINT, _HINT_WORDS) for index in (*period, *roles.descriptions)]
+            gaps = [labels[index].matching(_HINT) for index in (*period, *roles.descriptions)]
             gaps += [undated] if period else [_after_named(labels[index]) for index in roles.descriptions]
             if gaps and _large_enough(figures, gap := np.logical_or.reduce(gaps)):
                 signs[gap] = Sign.GAP
             for index in roles.keys:
-                signs[labels[index].matching(_HINT, _HINT_WORDS)] = Sign.HINTING_KEY
+                signs[labels[index].matching(_HINT)] = Sign.HINTING_KEY
             for index in roles.keys:
                 signs[labels[index].blank() & undated] = Sign.BLANK_KEY
         signs[batch.labelled_total] = Sign.LABEL

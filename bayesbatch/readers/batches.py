@@ -110,8 +110,8 @@ class _Reader:
             if (lone & filled[index]).any():
                 lone &= np.isnan(parse_numbers(cells, mark).values)
                 if index in self._wanted.numbers:
-                    lone &= ~filled[index] | cells.labels().matching(r"\pL.* ", [b" "])
-        return lone | columns[0].labels().matching(_NOTE, [b":"])
+                    lone &= ~filled[index] | cells.labels().matching(r"\pL.* ")
+        return lone | columns[0].labels().matching(_NOTE)
 
     def _totals(self, block: Block, labels: dict[int, Labels]) -> Bools:
         unwanted = set(range(self._width)) - set(self._wanted.columns) if block.search_unwanted else set()
