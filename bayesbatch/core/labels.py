@@ -1,8 +1,8 @@
 """Columns of keys, held as a code for each row and the distinct values that the codes stand for."""
 
 import unicodedata
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -43,6 +43,8 @@ class Labels:
 
     codes: Ints
     values: pa.Array
+    _answers: dict[str, Bools] = field(default_factory=dict, repr=False, compare=False)
+    """Which of the values have met each test so far. Columns made by `with_codes` share this."""
 
     @classmethod
     def of(cls, column: pa.Array | pd.Series | Sequence[str]) -> "Labels":
@@ -68,29 +70,38 @@ class Labels:
         return str(self.values[self.codes[row]].as_py())
 
     def take(self, rows: Ints | Bools) -> "Labels":
-        return Labels(self.codes[rows], self.values)
+        return self.with_codes(self.codes[rows])
+
+    def with_codes(self, codes: Ints) -> "Labels":
+        """Other rows that draw on the same values."""
+        return Labels(codes, self.values, self._answers)
 
     def series(self) -> pd.Series:
         """The column as pandas text."""
         return pd.Series(pd.array(self.values.take(self.codes), dtype="str"), copy=False)
 
-    def where(self, condition: pa.Array) -> Bools:
-        """The rows whose value meets a condition on `values`."""
-        meets = as_numpy(condition)
-        return meets[self.codes] if meets.any() else np.zeros(len(self), bool)
-
     def blank(self) -> Bools:
-        return self.where(pc.equal(pc.binary_length(self.values), 0))
+        return self._where("", lambda: as_numpy(pc.equal(pc.binary_length(self.values), 0)))
 
     def matching(self, pattern: str, word: bytes = b"") -> Bools:
         """The rows that match a pattern. Naming a word that it needs saves a search of text that lacks it."""
-        if word and not mentions(raw_bytes(self.values), word):
-            return np.zeros(len(self), bool)
-        return self.where(pc.match_substring_regex(self.values, pattern))
+
+        def search() -> Bools:
+            if word and not mentions(raw_bytes(self.values), word):
+                return np.zeros(len(self.values), bool)
+            return as_numpy(pc.match_substring_regex(self.values, pattern))
+
+        return self._where(pattern, search)
 
     def labelled_total(self) -> Bools:
         """The rows that are, or end in, the label of a total row."""
         return self.matching(TOTAL_LABEL, TOTAL_WORD)
+
+    def _where(self, name: str, test: Callable[[], Bools]) -> Bools:
+        """The rows whose value meets a test on `values`."""
+        if (meets := self._answers.get(name)) is None:
+            meets = self._answers[name] = test()
+        return meets[self.codes] if meets.any() else np.zeros(len(self), bool)
 
 
 def composed(text: pa.Array) -> pa.Array:

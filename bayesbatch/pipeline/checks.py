@@ -5,12 +5,10 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-import pyarrow.compute as pc
 
 from bayesbatch.core.arrays import Bools, Floats
 from bayesbatch.core.faults import Faults, not_a_number
 from bayesbatch.core.issues import Code, Issue
-from bayesbatch.core.labels import raw_bytes
 from bayesbatch.core.table import Batch, Measure, Roles
 from bayesbatch.core.wording import canonical, figure
 from bayesbatch.pipeline.figures import Figures, Rules, usable
@@ -47,8 +45,8 @@ def label_faults(batch: Batch, roles: Roles, rules: Rules) -> Iterator[Fault]:
             remedy += f". If a blank repeats the key above, {settings.remedy('fill_down', 'yes')}"
         if index != roles.period or rules.needs_periods or settings.fill_down:
             yield Fault(Code.BLANK_KEY, blank, index, partial(_says, f"{name} is blank."), remedy)
-        if b"#" in raw_bytes(column.values) and (index != roles.period or rules.needs_periods):
-            errors = column.where(pc.match_substring_regex(column.values, _SPREADSHEET_ERROR))
+        if index != roles.period or rules.needs_periods:
+            errors = column.matching(_SPREADSHEET_ERROR, b"#")
             yield Fault(Code.KEY_IS_ERROR, errors, index, partial(_holds, name, column.__getitem__, "."))
 
 

@@ -120,7 +120,8 @@ class Vocabulary:
     """
 
     def __init__(self) -> None:
-        self._typed = self._trimmed = pa.array([], TEXT)
+        self._typed = pa.array([], TEXT)
+        self._last = Labels.of(self._typed)
 
     def labels(self, cells: Cells) -> Labels:
         if cells.text is None or cells.numbers is not None:
@@ -128,14 +129,15 @@ class Vocabulary:
         text = cells.text.fill_null("")
         if not 0 < len(self._typed) <= len(text):
             fresh = Labels.of(text)
-            self._typed, self._trimmed = fresh.values, trimmed(fresh.values)
-            return Labels(fresh.codes, self._trimmed)
-        if (codes := pc.index_in(text, self._typed)).null_count:
+            self._typed, self._last = fresh.values, Labels(fresh.codes, trimmed(fresh.values))
+        elif (codes := pc.index_in(text, self._typed)).null_count:
             new = Labels.of(text.filter(unknown := codes.is_null()))
             codes = pc.replace_with_mask(codes, unknown, pa.array(new.codes + len(self._typed), codes.type))
             self._typed = pa.concat_arrays([self._typed, new.values])
-            self._trimmed = pa.concat_arrays([self._trimmed, trimmed(new.values)])
-        return Labels(codes.to_numpy(), self._trimmed)
+            self._last = Labels(codes.to_numpy(), pa.concat_arrays([self._last.values, trimmed(new.values)]))
+        else:
+            self._last = self._last.with_codes(codes.to_numpy())
+        return self._last
 
 
 def _as_number(value: object) -> float | None:

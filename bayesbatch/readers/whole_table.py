@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-import pyarrow.compute as pc
 
 from bayesbatch.core.issues import Code, InputError, refusal, stop_on_errors
 from bayesbatch.core.settings import PERIOD_NAMES, Settings
@@ -51,11 +50,8 @@ def _looks_numeric(batch: Batch, column: int) -> bool:
     labels = batch.labels[column]
     if canonical(batch.place.headers[column]) in ("segment", *PERIOD_NAMES):
         return False
-    figures = labels.where(pc.match_substring_regex(labels.values, r"^[^\pL]*\d([eE][+-]?\d+)?[^\pL]*$"))
-    return (
-        2 * figures.sum() > (~labels.blank()).sum()
-        and not labels.where(pc.match_substring_regex(labels.values, _CODE)).any()
-    )
+    figures = labels.matching(r"^[^\pL]*\d([eE][+-]?\d+)?[^\pL]*$")
+    return 2 * figures.sum() > (~labels.blank()).sum() and not labels.matching(_CODE).any()
 
 
 def _likely_header(grids: Sequence[Grid], name: str) -> Header:

@@ -112,3 +112,12 @@ def test_two_decimal_marks_are_refused(tmp_path):
 def test_an_endless_line_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "LINE_BYTES", 1000)
     assert "[past-limit]" in refusal_of(csv_file(tmp_path, ONE + "x" * 5000))
+
+
+def test_a_late_key_is_checked_as_closely_as_an_early_one(tmp_path):
+    body = ONE + "A,1,0\nB,2,1\n" * 30
+    assert sums_of(run(csv_file(tmp_path, body + "Total,90,30\n"))) == {"A": (30, 0), "B": (60, 30)}
+    refusal = refusal_of(csv_file(tmp_path, body + "#N/A,1,0\n" + "A,1,0\n" * 20 + " ,1,0\n#N/A,1,0\n"))
+    assert "data.csv:62, column segment: segment is #N/A" in refusal
+    assert "The same in 1 more row: data.csv:84." in refusal
+    assert "data.csv:83, column segment: segment is blank" in refusal
