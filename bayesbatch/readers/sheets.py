@@ -3,13 +3,14 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 
 from bayesbatch.core import limits
 from bayesbatch.core.faults import Faults
 from bayesbatch.core.issues import Code, Issue, warning
+from bayesbatch.core.labels import TOTAL_WORD, mentions
 from bayesbatch.core.places import Place
 from bayesbatch.core.wording import counted, listed
 from bayesbatch.readers.cells import Cells, cell_text
@@ -54,6 +55,7 @@ class SheetGrid:
         )
         done, issues = header.row, self._issues(header, wanted)
         size = max(_BLOCK_CELLS // max(self.sheet.cells.width, 1), 1)
+        unwanted = set(range(self._margin, self._margin + self.sheet.cells.width)) - set(wanted.columns)
         while rows := list(islice(source, size)):
             taken = 0
             while taken < len(merged) and merged[taken][0] < done + len(rows):
@@ -64,7 +66,8 @@ class SheetGrid:
                 taken += 1
             del merged[:taken]
             numbered, done = np.arange(done + 1, done + len(rows) + 1), done + len(rows)
-            yield Block(numbered, self._columns(rows), issues=issues, progress=done / self._last_row)
+            search = bool(unwanted) and mentions(_all_text(rows), TOTAL_WORD)
+            yield Block(numbered, self._columns(rows), search, issues=issues, progress=done / self._last_row)
             issues = []
         if issues:
             yield Block(np.arange(0), lambda _: Cells(0), issues=issues)
@@ -90,3 +93,8 @@ class SheetGrid:
             )
             issues.append(warning(Code.HIDDEN_ROWS, str(self.place), message))
         return issues
+
+
+def _all_text(rows: list[Sequence[object]]) -> bytes:
+    """Searching this is far quicker than making a column of each that the job does not use."""
+    return "".join([cell for cell in chain.from_iterable(rows) if type(cell) is str]).encode()
