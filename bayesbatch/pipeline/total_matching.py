@@ -19,6 +19,7 @@ from bayesbatch.core.wording import counted, figure
 from bayesbatch.pipeline.figures import Figures, Rules
 from bayesbatch.pipeline.keys import in_one_spelling, locate
 from bayesbatch.pipeline.sums import Sums, merge
+from bayesbatch.pipeline.total_hints import GENERAL
 
 _DEEPEST_NESTING = 12
 _CLOSE = 0.005
@@ -180,7 +181,7 @@ def _scoped(
     if not len(rows) or not scope:
         return
     bare = {
-        name: Labels(column.codes[rows], pc.replace_substring_regex(column.values, TOTAL_LABEL, ""))
+        name: Labels(column.codes[rows], pc.replace_substring_regex(column.values, f"{GENERAL}|{TOTAL_LABEL}", ""))
         for name, column in scope.items()
     }
     patterns, pattern_of = np.unique([~column.blank() for column in bare.values()], axis=1, return_inverse=True)

@@ -15,9 +15,9 @@ from bayesbatch.pipeline.checks import Fault
 from bayesbatch.pipeline.figures import Figures, Rules
 from bayesbatch.pipeline.row_sums import labels_of
 from bayesbatch.pipeline.sums import PERIOD, Sums, key_names
+from bayesbatch.pipeline.total_hints import HINT, has_firm_hint
 from bayesbatch.pipeline.total_matching import Claims, Ledger
 
-_HINT = r"(?i)^(all|sum|summe|overall|gesamt\w*|totale?|totaal|sous-total)\b"
 _TOTALS_IN_A_ROW = 4
 _MOST_MUST_ADD_UP = 0.75
 _MANY = 1000
@@ -29,7 +29,7 @@ class Sign(IntEnum):
 
     NONE = 0
     HINTING_KEY = 1
-    """A key such as `All`, or `Total loss`. The row is data whatever it adds up to."""
+    """A key such as `All`, or `Total loss`. With no second sign, the row is data whatever it adds up to."""
     GAP = 2
     """The keys are filled, but the period or another label is blank, or says `All`. Data is often like that too."""
     BLANK_KEY = 3
@@ -53,6 +53,7 @@ class TotalRows:
         self._ledgers = {measure: Ledger() for measure in roles.measures}
         self._held: list[Batch] = []
         self._above: list[Batch] = []
+        self._last_row: Batch | None = None
         self._signs: Ints = np.zeros(0, np.int8)
         self.issues: list[Issue] = []
 
@@ -62,29 +63,34 @@ class TotalRows:
         held = np.flatnonzero(signs)
         for measure, ledger in self._ledgers.items():
             ledger.record(figures[measure], held)
+        before = self._last_row
+        self._last_row = batch.take(np.array([len(batch) - 1])) if len(batch) else before
         if not len(held):
             return batch
         self._held.append(batch.take(held))
-        self._above.append(batch.take(np.maximum(held - 1, 0)))
+        if held[0] == 0:
+            self._above.append(before or batch.take(held[:1]))
+        self._above.append(batch.take(held[held > 0] - 1))
         self._signs = np.concatenate([self._signs, signs[held]])
         return batch.take(np.flatnonzero(signs == Sign.NONE))
 
     def release(self, tables: Sequence[Sums]) -> Batch | None:
         """The rows with a weak sign that turn out to be data, given the sums of all that were not held.
 
-        One row with a gap could add up by chance, so they are totals only if most do. With no keys to go by, one
-        that equals the whole table is a total too.
+        With no keys to go by, a row with a gap that equals the whole table is a total.
         """
         if not (weak := self._signs <= Sign.GAP).any():
             return None
         held, above, gap = joined(self._held), joined(self._above), self._signs == Sign.GAP
-        hinting = weak & ~gap & self._agreeing(held, above, tables, 2)[0] if (weak & ~gap).any() else weak & ~gap
-        sums_any, sums_several = (gap & self._gaps_agreeing(held, above, tables, least) for least in (1, 2))
-        totals = sums_any if sums_several.any() and sums_any[gap].mean() >= _MOST_MUST_ADD_UP else np.zeros_like(gap)
+        totals = _if_most_agree(gap, *(self._gaps_agreeing(held, above, tables, least) for least in (1, 2)))
         if not self._roles.keys:
-            totals |= gap & np.logical_and.reduce(
-                [each.equal_all_the_rest(weak) for each in self._claims(held, 2).values()]
-            )
+            totals |= gap & self._equal_all_the_rest(held, weak)
+        if (hinting := weak & ~gap).any():
+            firm = hinting & has_firm_hint(held, above, self._roles)
+            whole = self._equal_all_the_rest(held, weak & ~firm & ~totals)
+            sums_any, sums_several = (self._agreeing(held, above, tables, least)[0] | whole for least in (1, 2))
+            totals |= _if_most_agree(firm, sums_any, sums_several)
+            hinting &= sums_several & ~totals
         self._warn(held, totals, "left out as totals: each has a label missing or general, and equals other rows' sum")
         self._warn(held, hinting, "used as data, but equal the sum of other rows. Delete any total")
         data = weak & ~totals
@@ -99,7 +105,7 @@ class TotalRows:
             return None
         held = joined(self._held)
         agrees, mismatches = self._agreeing(held, joined(self._above), tables, 2)
-        return Judgement(held, agrees | (self._signs == Sign.GAP), mismatches)
+        return Judgement(held, agrees | (self._signs <= Sign.GAP), mismatches)
 
     def _signs_in(self, batch: Batch, figures: Figures) -> Ints:
         roles, labels = self._roles, batch.labels
@@ -107,19 +113,25 @@ class TotalRows:
         if not self._rules.settings.fill_down:
             period = [] if roles.period is None else [roles.period]
             undated = labels[roles.period].blank() if roles.period is not None else np.ones(len(batch), bool)
-            gaps = [labels[index].matching(_HINT) for index in (*period, *roles.descriptions)]
+            gaps = [labels[index].matching(HINT) for index in (*period, *roles.descriptions)]
             gaps += [undated] if period else [_after_named(labels[index]) for index in roles.descriptions]
             if gaps and _large_enough(figures, gap := np.logical_or.reduce(gaps)):
                 signs[gap] = Sign.GAP
             for index in roles.keys:
-                signs[labels[index].matching(_HINT)] = Sign.HINTING_KEY
-            for index in roles.keys:
                 signs[labels[index].blank() & undated] = Sign.BLANK_KEY
+        for index in roles.keys:
+            signs[labels[index].matching(HINT) & (signs < Sign.BLANK_KEY)] = Sign.HINTING_KEY
         signs[batch.labelled_total] = Sign.LABEL
         return signs
 
     def _claims(self, held: Batch, least: int) -> dict[Measure, Claims]:
         return {each: Claims.of(held, each, self._rules, ledger, least) for each, ledger in self._ledgers.items()}
+
+    def _equal_all_the_rest(self, held: Batch, ordinary: Bools) -> Bools:
+        equal: Bools = np.logical_and.reduce(
+            [each.equal_all_the_rest(ordinary) for each in self._claims(held, 2).values()]
+        )
+        return equal
 
     def _gaps_agreeing(self, held: Batch, above: Batch, tables: Sequence[Sums], least: int) -> Bools:
         """A row with its keys can stand only for other rows with those keys. Zeros, or one figure, prove nothing."""
@@ -163,6 +175,12 @@ class TotalRows:
             self.issues.append(
                 warning(Code.POSSIBLE_TOTAL, held.place.row(rows[0]), f"These rows ({named}) were {finding}.")
             )
+
+
+def _if_most_agree(rows: Bools, sums_any: Bools, sums_several: Bools) -> Bools:
+    """The totals among rows of one kind. One could add up by chance, so there are none unless most do."""
+    convincing = (rows & sums_several).any() and sums_any[rows].mean() >= _MOST_MUST_ADD_UP
+    return rows & sums_any if convincing else np.zeros_like(rows)
 
 
 def _after_named(column: Labels) -> Bools:

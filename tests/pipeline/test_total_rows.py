@@ -88,6 +88,7 @@ def test_a_rate_totals_to_its_weighted_mean(tmp_path):
     [
         ("segment,year", "A,1,10,1|A,2,20,2|A,,30,3|B,1,5,0|B,,5,0|,,35,3", "segment"),
         ("segment,year", "A,1,10,1|A,2,20,2|A,All years,30,3|B,1,5,0|Total,,35,3", "segment"),
+        ("segment,year", "A,1,10,1|A,2,20,2|B,1,5,0|Total portfolio,,35,3", "segment"),
         ("segment,class", "A,,30,3|A,x,10,1|A,y,20,2|B,,5,0|B,x,5,0", "segment"),
         ("segment,class", "A,x,10,1|A,y,20,2|A,,30,3|B,x,5,0|B,,5,0|,,35,3", "none"),
         ("segment,class", "A,x,10,1|A,y,20,2|B,x,5,0|All,All,35,3", "none"),
@@ -120,11 +121,44 @@ def test_subtotals_include_rows_that_have_gaps(tmp_path):
     assert sums_of(run(csv_file(tmp_path, text))) == {"A": (11, 1), "B": (20, 2)}
 
 
-def test_a_key_that_only_hints_at_a_total_is_data_with_a_warning(tmp_path):
-    result = run(csv_file(tmp_path, CLEAN + "All,,3512,126"))
-    assert "possible-total" in codes_of(result)
-    result = run(csv_file(tmp_path, "segment,exposure,claims\nFire,10,1\nTheft,20,2\nTotal loss,30,3\n"))
+@pytest.mark.parametrize("key", ["Total loss", "All risks", "Sum insured"])
+def test_a_key_that_only_hints_at_a_total_is_data_with_a_warning(tmp_path, key):
+    result = run(csv_file(tmp_path, f"segment,exposure,claims\nFire,10,1\nTheft,20,2\n{key},30,3\n"))
     assert (len(sums_of(result)), codes_of(result)) == (3, {"possible-total"})
+
+
+@pytest.mark.parametrize("fill_down", ["no", "yes"])
+@pytest.mark.parametrize(
+    ("header", "rows"),
+    [
+        *(
+            ("segment", f"A,30,3|All risks,5,0|{label},35,3")
+            for label in ("All", "Sum", "TOTAL*", "Gesamtergebnis", "Total général", "Total (all regions)")
+        ),
+        ("segment", "A,10,1|A,20,2|Total A,30,3|B,5,0|Total B,5,0"),
+        ("segment", "A,10,1|A,20,2|Subtotal: a,30,3|B,5,0|Subtotal for B,5,0|Grand total,35,3"),
+        ("segment,year", "A,1,10,1|A,2,20,2|B,1,5,0|All,1,15,1|All,2,20,2"),
+        ("segment,class", "A,x,10,1|A,y,20,2|A,All,30,3|B,x,5,0|B,All,5,0|All,x,15,1|All,y,20,2|All,All,35,3"),
+    ],
+)
+def test_a_total_under_another_label_is_not_counted_twice(tmp_path, header, rows, fill_down):
+    path = csv_file(tmp_path, f"{header},exposure,claims\n" + rows.replace("|", "\n"))
+    result = run(path, segment=header.removesuffix(",year"), fill_down=fill_down)
+    assert [sum(each) for each in zip(*sums_of(result).values(), strict=True)] == [35, 3]
+    assert codes_of(result) == {"possible-total"}
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "A,x,10,1|B,x,20,2|All,x,31,3",
+        "A,x,10,1|All,x,10,1",
+        "A,x,10,1|A,y,20,2|A,All,30,3|B,All,7,1|C,All,9,0",
+    ],
+)
+def test_a_general_key_is_data_unless_most_such_rows_are_sums(tmp_path, rows):
+    path = csv_file(tmp_path, "segment,class,exposure,claims\n" + rows.replace("|", "\n"))
+    assert len(sums_of(run(path, segment="segment,class"))) == rows.count("|") + 1
 
 
 @pytest.mark.parametrize(
