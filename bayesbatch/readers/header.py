@@ -57,9 +57,12 @@ class Header:
 
     def require(self, need: Need, taken: Sequence[int | None] = ()) -> int:
         """The column that meets a need."""
-        if (index := self.one(need, taken)) is None:
-            raise InputError(self.lacks(need))
-        return index
+        if (index := self.one(need, taken)) is not None:
+            return index
+        if used := list(need.matches(self.names)):
+            message = f"The column {quoted(self.names[used[0]])} is already in use for something else. {need.remedy}."
+            raise refusal(Code.MISSING_COLUMN, self.where, message)
+        raise InputError(self.lacks(need))
 
     def is_empty(self, column: int) -> bool:
         """Whether a column has nothing under its header."""

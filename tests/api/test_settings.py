@@ -54,7 +54,7 @@ def test_a_path_is_relative_to_the_file_that_names_it(tmp_path):
         ([["fill_down", "maybe"]], "yes or no"),
         ([["encoding", "base64"]], "name of an encoding"),
         ([["segment", "segment, Segment"]], "no column comes twice"),
-        ([["value", "exposure"]], "No column is named exposure"),
+        ([["value", "exposure"]], "is already in use for something else"),
         ([["prior_by", "segment"], PRIOR], "prior_by is for a fitted prior"),
     ],
 )

@@ -127,3 +127,8 @@ def test_a_wide_pattern_does_not_take_a_column_of_another_kind(names):
 def test_a_total_column_is_known_however_it_is_set_off(names):
     frame = pd.DataFrame([{"segment": "A"} | {f"c{name}": 1 for name in names}])
     assert sums_of(run(frame, value="c*", exposure=1)) == {"A": (2, 2)}
+
+
+def test_one_column_cannot_be_both_value_and_exposure(tmp_path):
+    path = csv_file(tmp_path, "segment,exposure,claims\nA,10,1\n")
+    assert 'The column "exposure" is already in use' in refusal_of(path, value="exposure")
