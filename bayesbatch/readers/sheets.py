@@ -47,7 +47,8 @@ class SheetGrid:
         return [Line(row, [*[""] * self._margin, *map(cell_text, cells[:_HEAD_COLUMNS])], row) for row, cells in rows]
 
     def blocks(self, header: Line, wanted: Wanted) -> Iterator[Block]:
-        source = islice(self._rows(), header.row, None)
+        # The garbage collector stops watching a tuple of plain values, but would walk a block's lists again and again.
+        source = map(tuple, islice(self._rows(), header.row, None))
         merged = sorted(
             (top, bottom, column)
             for (top, column), (bottom, _) in self.sheet.merges
@@ -61,8 +62,8 @@ class SheetGrid:
             while taken < len(merged) and merged[taken][0] < done + len(rows):
                 top, bottom, column = merged[taken]
                 rows += islice(source, max(bottom + 1 - done - len(rows), 0))  # A block never ends inside a merge.
-                for row in rows[top + 1 - done : bottom + 1 - done]:
-                    row[column - self._margin] = rows[top - done][column - self._margin]  # type: ignore[index]
+                at, below = column - self._margin, slice(top + 1 - done, bottom + 1 - done)
+                rows[below] = [(*row[:at], rows[top - done][at], *row[at + 1 :]) for row in rows[below]]
                 taken += 1
             del merged[:taken]
             numbered, done = np.arange(done + 1, done + len(rows) + 1), done + len(rows)
@@ -72,7 +73,7 @@ class SheetGrid:
         if issues:
             yield Block(np.arange(0), lambda _: Cells(0), issues=issues)
 
-    def _columns(self, rows: list[Sequence[object]]) -> Callable[[int], Cells]:
+    def _columns(self, rows: Sequence[Sequence[object]]) -> Callable[[int], Cells]:
         @cache
         def column(index: int) -> Cells:
             at = index - self._margin
@@ -95,6 +96,6 @@ class SheetGrid:
         return issues
 
 
-def _all_text(rows: list[Sequence[object]]) -> bytes:
+def _all_text(rows: Sequence[Sequence[object]]) -> bytes:
     """Searching this is far quicker than making a column of each that the job does not use."""
     return "".join([cell for cell in chain.from_iterable(rows) if type(cell) is str]).encode()
