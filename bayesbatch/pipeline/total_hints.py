@@ -1,6 +1,7 @@
 """Labels that suggest a total without being, or ending in, the word Total."""
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayesbatch.core.arrays import Bools
@@ -20,16 +21,19 @@ def has_firm_hint(rows: Batch, above: Batch, roles: Roles) -> Bools:
 
     The key is general, or names the row above, as `Total North` does; or the row lacks the period that that one has.
     """
-    signs = [rows.labels[index].matching(GENERAL) for index in roles.keys]
-    signs += [_names(rows.labels[index], above.labels[other]) for index in roles.keys for other in roles.keys]
+    keys_above = [_comparable(above.labels[index]) for index in roles.keys]
+    signs = []
+    for keys in (rows.labels[index] for index in roles.keys):
+        named = _comparable(Labels(keys.codes, pc.replace_substring_regex(keys.values, _BEFORE_NAME, "")))
+        signs.append(keys.matching(GENERAL))
+        signs += [keys.matching(HINT) & as_numpy(pc.equal(named, key)) for key in keys_above]
     if roles.period is not None:
         period = rows.labels[roles.period]
         signs.append((period.blank() | period.matching(HINT)) & ~above.labels[roles.period].blank())
-    firm: Bools = np.logical_or.reduce([np.zeros(len(rows), bool), *signs])
+    firm: Bools = np.logical_or.reduce(signs)
     return firm
 
 
-def _names(keys: Labels, others: Labels) -> Bools:
-    """The keys that are a hint followed by the other key."""
-    named = identity(pc.replace_substring_regex(keys.values.take(keys.codes), _BEFORE_NAME, ""), match_case=False)
-    return keys.matching(HINT) & as_numpy(pc.equal(named, identity(others.values.take(others.codes), match_case=False)))
+def _comparable(keys: Labels) -> pa.Array:
+    """Each row's key, whatever its letter case."""
+    return identity(keys.values, match_case=False).take(keys.codes)

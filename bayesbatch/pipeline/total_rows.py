@@ -82,14 +82,17 @@ class TotalRows:
         if not (weak := self._signs <= Sign.GAP).any():
             return None
         held, above, gap = joined(self._held), joined(self._above), self._signs == Sign.GAP
-        totals = _if_most_agree(gap, *(self._gaps_agreeing(held, above, tables, least) for least in (1, 2)))
-        if not self._roles.keys:
-            totals |= gap & self._equal_all_the_rest(held, weak)
+        totals = np.zeros_like(gap)
+        if gap.any():
+            totals |= _if_most_agree(gap, *(self._gaps_agreeing(held, above, tables, least) for least in (1, 2)))
+            if not self._roles.keys:
+                totals |= gap & self._equal_all_the_rest(held, weak)
         if (hinting := weak & ~gap).any():
             firm = hinting & has_firm_hint(held, above, self._roles)
             whole = self._equal_all_the_rest(held, weak & ~firm & ~totals)
-            sums_any, sums_several = (self._agreeing(held, above, tables, least)[0] | whole for least in (1, 2))
-            totals |= _if_most_agree(firm, sums_any, sums_several)
+            sums_several = self._agreeing(held, above, tables, 2)[0] | whole
+            if firm.any():
+                totals |= _if_most_agree(firm, self._agreeing(held, above, tables, 1)[0] | whole, sums_several)
             hinting &= sums_several & ~totals
         self._warn(held, totals, "left out as totals: each has a label missing or general, and equals other rows' sum")
         self._warn(held, hinting, "used as data, but equal the sum of other rows. Delete any total")

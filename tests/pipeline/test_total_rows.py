@@ -121,6 +121,12 @@ def test_subtotals_include_rows_that_have_gaps(tmp_path):
     assert sums_of(run(csv_file(tmp_path, text))) == {"A": (11, 1), "B": (20, 2)}
 
 
+def test_an_undated_row_keyed_all_is_left_out_with_a_warning(tmp_path):
+    result = run(csv_file(tmp_path, CLEAN + "All,,3512,126"))
+    assert "possible-total" in codes_of(result)
+    assert sums_of(result) == SUMS
+
+
 @pytest.mark.parametrize("key", ["Total loss", "All risks", "Sum insured"])
 def test_a_key_that_only_hints_at_a_total_is_data_with_a_warning(tmp_path, key):
     result = run(csv_file(tmp_path, f"segment,exposure,claims\nFire,10,1\nTheft,20,2\n{key},30,3\n"))
