@@ -14,7 +14,7 @@ from bayesbatch.core.labels import TEXT, Labels
 from bayesbatch.core.prior_table import PriorTable
 from bayesbatch.core.wording import counted, listed
 from bayesbatch.pipeline.inference import PriorGroup
-from bayesbatch.pipeline.keys import key_columns, shared_groups
+from bayesbatch.pipeline.keys import blank_patterns, key_columns, shared_groups
 from bayesbatch.pipeline.model import Model
 from bayesbatch.priors.methods import Method
 
@@ -38,7 +38,7 @@ class _Matches:
 
 def _match(table: PriorTable, keys: pd.DataFrame, match_case: bool) -> _Matches:
     own, given = key_columns(keys[list(table.keys)]), key_columns(table.keys)
-    pattern_of = sum((~column.blank() << at for at, column in enumerate(given)), np.zeros(len(table.rows), int))
+    pattern_of = blank_patterns(given, len(table.rows))
     row, rival, best = (np.full(len(keys), -1) for _ in range(3))
     used = np.zeros(len(table.rows), bool)
     for pattern in sorted(np.unique(pattern_of).tolist(), key=int.bit_count):

@@ -77,6 +77,11 @@ def locate(left: Sequence[Labels], right: Sequence[Labels], lengths: tuple[int, 
     return position[sought]
 
 
+def blank_patterns(columns: Sequence[Labels], length: int) -> Ints:
+    """For each row, a number whose bit `i` is set if column `i` is filled."""
+    return sum((~column.blank() << at for at, column in enumerate(columns)), np.zeros(length, int))
+
+
 def key_columns(keys: pd.DataFrame) -> list[Labels]:
     """A frame of text keys, ready for grouping."""
     return [Labels.of(keys[name]) for name in keys]

@@ -17,7 +17,7 @@ from bayesbatch.core.labels import TOTAL_LABEL, Labels, as_numpy
 from bayesbatch.core.table import Batch, Measure, Numbers
 from bayesbatch.core.wording import counted, figure
 from bayesbatch.pipeline.figures import Figures, Rules
-from bayesbatch.pipeline.keys import in_one_spelling, locate
+from bayesbatch.pipeline.keys import blank_patterns, in_one_spelling, locate
 from bayesbatch.pipeline.sums import Sums, merge
 from bayesbatch.pipeline.total_hints import GENERAL
 
@@ -184,11 +184,11 @@ def _scoped(
         name: Labels(column.codes[rows], pc.replace_substring_regex(column.values, f"{GENERAL}|{TOTAL_LABEL}", ""))
         for name, column in scope.items()
     }
-    patterns, pattern_of = np.unique([~column.blank() for column in bare.values()], axis=1, return_inverse=True)
-    for number, pattern in enumerate(patterns.T):
-        names = [name for name, filled in zip(bare, pattern, strict=True) if filled]
+    pattern_of = blank_patterns(list(bare.values()), len(rows))
+    for pattern in np.unique(pattern_of):
+        names = [name for at, name in enumerate(bare) if pattern >> at & 1]
         if table := next((each for each in tables if names and set(names) <= set(each.by)), None):
-            chosen = np.flatnonzero(pattern_of == number)
+            chosen = np.flatnonzero(pattern_of == pattern)
             spelled = {name: in_one_spelling(table.by[name], match_case)[0] for name in names}
             sums = merge([table.with_labels(spelled)], names)
             sought = [bare[name].take(chosen) for name in names]
