@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from bayesbatch.writers.template import plan_template, write_plan
-from bayesbatch.writers.template_plan import Plan
+from bayesbatch.writers.templates.plan import Plan
+from bayesbatch.writers.templates.template import plan_template, write_plan
 
 NOTICE = "This is a sample, and runs as it stands. Its data is simulated, and describes nothing real."
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from bayesbatch.writers.template import KINDS, write_template
+from bayesbatch.writers.templates.template import KINDS, write_template
 
 if __name__ == "__main__":
     for kind in KINDS:

@@ -3,15 +3,15 @@ import subprocess
 
 import pytest
 
-from bayesbatch.readers import delimited
+from bayesbatch.readers.formats import delimited
 
 
 @pytest.fixture
 def tiny_chunks(monkeypatch):
     """Read text a line or two at a time, so that a small file crosses as many seams as a huge one."""
     monkeypatch.setattr(delimited, "CHUNK_BYTES", 37)
-    monkeypatch.setattr("bayesbatch.pipeline.sums._LEAST_BUFFERED", 2)
-    monkeypatch.setattr("bayesbatch.readers.sheets._BLOCK_CELLS", 9)
+    monkeypatch.setattr("bayesbatch.pipeline.aggregation.accumulator._LEAST_BUFFERED", 2)
+    monkeypatch.setattr("bayesbatch.readers.formats.sheets._BLOCK_CELLS", 9)
 
 
 @pytest.fixture(scope="session")

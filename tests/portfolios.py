@@ -12,9 +12,9 @@ from bayesbatch.core.arrays import Floats
 from bayesbatch.core.evidence import Cells, Evidence, Periods
 from bayesbatch.core.settings import Settings
 from bayesbatch.families import FAMILIES, parse_family
-from bayesbatch.pipeline.inference import Inference, PriorGroup, infer
+from bayesbatch.pipeline.inference.update import Inference, PriorGroup, infer
 from bayesbatch.priors.methods import parse_method
-from bayesbatch.priors.typed import parse_prior
+from bayesbatch.priors.parsing import parse_prior
 
 
 def evidence_of(

@@ -6,8 +6,8 @@ import pandas as pd
 from bayesbatch.core.evidence import Evidence, Observations
 from bayesbatch.core.settings import Settings
 from bayesbatch.families import parse_family
-from bayesbatch.pipeline.posterior import Update, chosen_quantity
-from bayesbatch.priors.typed import parse_prior
+from bayesbatch.pipeline.inference.posterior import Update, chosen_quantity
+from bayesbatch.priors.parsing import parse_prior
 
 FIGURES = ["estimate", "sd", "lower", "upper"]
 

@@ -44,7 +44,7 @@ def template(
     data: str | PathLike[str] | pd.DataFrame | None = None,
 ) -> Path:
     """Write a workbook to fill in, for a family or for `pure_premium`: blank, with an example, or with some data."""
-    from bayesbatch.writers.template import write_template
+    from bayesbatch.writers.templates.template import write_template
 
     target = Path(output or f"{canonical(family.partition('(')[0])}.xlsx")
     require_target(target, [".xlsx"], [])

@@ -7,24 +7,24 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from bayesbatch.api.loading import Loaded, Product, Study
+from bayesbatch.api.loading import Loaded, ProductSettings, Study
 from bayesbatch.api.recording import recorder
 from bayesbatch.api.result import Result
 from bayesbatch.api.targets import require_sheet_room
 from bayesbatch.core.columns import BACKTEST_COLUMNS, PRIOR_FIT_COLUMNS
 from bayesbatch.core.evidence import Periods
 from bayesbatch.core.issues import Code, warning
-from bayesbatch.core.result import Analysis, Backtest
 from bayesbatch.core.setting_values import text
 from bayesbatch.core.wording import canonical, listed
-from bayesbatch.pipeline.analysis import analyse, multiply
-from bayesbatch.pipeline.assignment import priors_without_data
-from bayesbatch.pipeline.backtest import backtest
-from bayesbatch.pipeline.comparison import compared
-from bayesbatch.pipeline.description import Subject
-from bayesbatch.pipeline.next_exposure import next_exposure
-from bayesbatch.pipeline.rolling import rolled_forward
-from bayesbatch.pipeline.segments import Segments, history_of, segments_of
+from bayesbatch.pipeline.aggregation.combining import Segments, history_of, segments_of
+from bayesbatch.pipeline.aggregation.roll_forward import rolled_forward
+from bayesbatch.pipeline.inference.analysis import analyse, multiply
+from bayesbatch.pipeline.inference.assignment import priors_without_data
+from bayesbatch.pipeline.inference.description import Subject
+from bayesbatch.pipeline.inference.next_exposure import next_exposure
+from bayesbatch.pipeline.result import Analysis, Backtest
+from bayesbatch.pipeline.review.backtest import backtest
+from bayesbatch.pipeline.review.comparison import compared
 
 
 def compute_run(loaded: Loaded, *, for_workbook: bool) -> Result:
@@ -32,7 +32,7 @@ def compute_run(loaded: Loaded, *, for_workbook: bool) -> Result:
     segments, periods = {}, {}
     for name, study in studies.items():
         segments[name], periods[name] = _segments(study, loaded)
-    products = {name: each for name, each in loaded.analyses.items() if isinstance(each, Product)}
+    products = {name: each for name, each in loaded.analyses.items() if isinstance(each, ProductSettings)}
     for product in products.values():
         for own, other in (product.factors, product.factors[::-1]):
             keys = segments[other].keys.set_axis(segments[own].keys.columns, axis="columns")

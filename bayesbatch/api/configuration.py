@@ -33,14 +33,14 @@ Rank = tuple[Strength, bool]
 
 
 @dataclass(frozen=True)
-class Plan:
+class RankedSettings:
     """An analysis's settings, and how strongly each was given."""
 
     settings: Settings
     ranks: dict[str, Rank]
 
 
-def configure(request: Request, sources: Sources, issues: list[Issue]) -> list[Plan]:
+def configure(request: Request, sources: Sources, issues: list[Issue]) -> list[RankedSettings]:
     """A plan for each analysis. A setting that cannot be used is added to `issues`, and left at its default."""
     place = (lambda name: f"--{name.replace('_', '-')}") if request.medium == "flag" else str
     sheets = [sheet_entries(book, file.path.parent, name_file=sources.several) for file, book in sources.workbooks]
@@ -123,7 +123,7 @@ def _carried_over(settings: Settings, sources: Sources, issues: list[Issue]) -> 
 
 def _plan(
     analysis: str, layers: dict[Strength, list[Entry]], sources: Sources, medium: Medium, issues: list[Issue]
-) -> Plan:
+) -> RankedSettings:
     ranked = [
         ((strength, bool(entry.analysis)), entry)
         for strength, layer in layers.items()
@@ -140,7 +140,7 @@ def _plan(
             issues.append(Issue(Code.BAD_SETTING, entry.where, message))
     origins = {name: winners[name][1].where for name in values}
     settings = Settings(**values, analysis=analysis, origins=origins, medium=medium)  # type: ignore[arg-type]
-    return Plan(settings, {name: winners[name][0] for name in values})
+    return RankedSettings(settings, {name: winners[name][0] for name in values})
 
 
 def _value(entry: Entry, sources: Sources) -> object:

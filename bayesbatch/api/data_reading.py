@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from bayesbatch.api.sources import Sources
 from bayesbatch.core.issues import Code, Issue, gathering, refusal
 from bayesbatch.core.table import Roles
-from bayesbatch.pipeline.figures import Rules
-from bayesbatch.pipeline.intake import Intake, Taken
-from bayesbatch.pipeline.model import Model
+from bayesbatch.pipeline.aggregation.aggregator import AggregatedTable, Aggregator
+from bayesbatch.pipeline.aggregation.convention import Rules
+from bayesbatch.pipeline.inference.model import Model
 from bayesbatch.readers.batches import read_batches
 from bayesbatch.readers.grid import Wanted
 from bayesbatch.readers.header import Header, find_header
@@ -27,13 +27,13 @@ class _Use:
 
 def read_data(
     models: Sequence[Model], sources: Sources, issues: list[Issue], progress: Callable[[float], None]
-) -> dict[str, list[Taken]]:
+) -> dict[str, list[AggregatedTable]]:
     """Each analysis's table from each input. A table is read once, however many analyses use it."""
-    taken: dict[str, list[Taken]] = {model.settings.analysis: [] for model in models}
+    taken: dict[str, list[AggregatedTable]] = {model.settings.analysis: [] for model in models}
     for order, source in enumerate(sources.inputs):
         for uses in _uses_by_table(models, source, sources, issues):
             header, settings = uses[0].header, uses[0].model.settings
-            intakes = [Intake(header.place, use.roles, use.model.rules, order) for use in uses]
+            intakes = [Aggregator(header.place, use.roles, use.model.rules, order) for use in uses]
             with gathering(issues):
                 for batch in read_batches(header, _wanted(uses, sources), settings):
                     for intake in intakes:
@@ -45,13 +45,13 @@ def read_data(
     return taken
 
 
-def read_next_exposure(name: str, model: Model, sources: Sources) -> Taken:
+def read_next_exposure(name: str, model: Model, sources: Sources) -> AggregatedTable:
     settings = model.settings
     grids, *rivals = sources.side_tables(name, "Next exposure", settings)
     if rivals:
         raise settings.refusal("next_exposure", f"More than one input has a sheet {name}. Give a file instead.")
     header, roles = next_exposure_table(grids, settings, model.family)
-    intake = Intake(header.place, roles, Rules(replace(settings, standard_error=""), None, "total"))
+    intake = Aggregator(header.place, roles, Rules(replace(settings, standard_error=""), None, "total"))
     for batch in read_batches(header, Wanted(roles.labels, roles.numbers, obeys_decimal=False), settings):
         intake.add(batch)
     return intake.finish()

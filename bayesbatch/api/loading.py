@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from bayesbatch.api.configuration import Plan, configure
+from bayesbatch.api.configuration import RankedSettings, configure
 from bayesbatch.api.data_reading import read_data, read_next_exposure
 from bayesbatch.api.prior_choice import chosen_prior_table
 from bayesbatch.api.request import Request
@@ -12,9 +12,9 @@ from bayesbatch.core.issues import Issue, gathering, stop_on_errors
 from bayesbatch.core.record import StoredAnalysis
 from bayesbatch.core.settings import Settings
 from bayesbatch.core.wording import canonical
-from bayesbatch.pipeline.intake import Taken
-from bayesbatch.pipeline.model import Model, build_model, factors, unchosen_convention
-from bayesbatch.pipeline.rolling import require_new_data, require_same_model
+from bayesbatch.pipeline.aggregation.aggregator import AggregatedTable
+from bayesbatch.pipeline.aggregation.roll_forward import require_new_data, require_same_model
+from bayesbatch.pipeline.inference.model import Model, build_model, factors, unchosen_convention
 
 
 @dataclass
@@ -23,12 +23,12 @@ class Study:
 
     model: Model
     earlier: StoredAnalysis | None = None
-    next_exposure: Taken | None = None
-    tables: list[Taken] = field(default_factory=list)
+    next_exposure: AggregatedTable | None = None
+    tables: list[AggregatedTable] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
-class Product:
+class ProductSettings:
     """An analysis that multiplies two studies."""
 
     settings: Settings
@@ -38,7 +38,7 @@ class Product:
 @dataclass(frozen=True)
 class Loaded:
     sources: Sources
-    analyses: dict[str, Study | Product]
+    analyses: dict[str, Study | ProductSettings]
     issues: list[Issue]
 
     @property
@@ -55,7 +55,7 @@ def load(request: Request, sources: Sources, *, backtest: bool = False) -> Loade
         for plan in plans:
             with gathering(issues):
                 parts = factors(plan.settings, names)
-                analysis = Product(plan.settings, parts) if parts else _study(plan, names, sources, issues)
+                analysis = ProductSettings(plan.settings, parts) if parts else _study(plan, names, sources, issues)
                 loaded.analyses[plan.settings.analysis] = analysis
     studies = loaded.studies
     models = [replace(study.model, backtest=backtest) for study in studies.values()]
@@ -69,12 +69,12 @@ def load(request: Request, sources: Sources, *, backtest: bool = False) -> Loade
                 require_new_data(study.tables, study.earlier)
     stop_on_errors(issues)
     for each in loaded.analyses.values():
-        if isinstance(each, Product):
+        if isinstance(each, ProductSettings):
             _require_matching_factors(each, studies)
     return loaded
 
 
-def _study(plan: Plan, analyses: Sequence[str], sources: Sources, issues: list[Issue]) -> Study:
+def _study(plan: RankedSettings, analyses: Sequence[str], sources: Sources, issues: list[Issue]) -> Study:
     # A table that cannot be read leaves no prior at all, so that the data is still checked.
     table, prior = None, ""
     with gathering(issues):
@@ -96,7 +96,7 @@ def _study(plan: Plan, analyses: Sequence[str], sources: Sources, issues: list[I
     return study
 
 
-def _require_matching_factors(product: Product, studies: dict[str, Study]) -> None:
+def _require_matching_factors(product: ProductSettings, studies: dict[str, Study]) -> None:
     if not set(product.factors) <= set(studies):
         raise product.settings.refusal("family", "A product cannot be a factor of another product.")
     first, second = ([canonical(name) for name in studies[name].model.settings.segment] for name in product.factors)

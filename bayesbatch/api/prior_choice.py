@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from bayesbatch.api.configuration import Plan, Strength
+from bayesbatch.api.configuration import RankedSettings, Strength
 from bayesbatch.api.sources import Sources
 from bayesbatch.core.issues import Code, Issue, refusal, warning
 from bayesbatch.core.prior_table import PriorTable
@@ -20,7 +20,9 @@ class _Candidate(NamedTuple):
     """None when no setting names the table."""
 
 
-def chosen_prior_table(plan: Plan, analyses: Sequence[str], sources: Sources, issues: list[Issue]) -> PriorTable | None:
+def chosen_prior_table(
+    plan: RankedSettings, analyses: Sequence[str], sources: Sources, issues: list[Issue]
+) -> PriorTable | None:
     """The strongest table that has rows for the analysis, unless `prior` is stronger still."""
     settings, prior = plan.settings, plan.ranks.get("prior")
     for candidate in _candidates(plan, sources, prior[0] if prior else Strength.PREVIOUS):
@@ -38,7 +40,7 @@ def chosen_prior_table(plan: Plan, analyses: Sequence[str], sources: Sources, is
     return None
 
 
-def _candidates(plan: Plan, sources: Sources, weakest: Strength) -> Iterator[_Candidate]:
+def _candidates(plan: RankedSettings, sources: Sources, weakest: Strength) -> Iterator[_Candidate]:
     settings = plan.settings
     if (rank := plan.ranks.get("prior_table")) and rank[0] >= weakest:
         if not settings.prior_table:

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from bayesbatch.api.loading import Loaded, Product, Study
+from bayesbatch.api.loading import Loaded, ProductSettings, Study
 from bayesbatch.core.evidence import Periods
 from bayesbatch.core.record import AnalysisRecord, FileRecord, RunRecord
-from bayesbatch.core.result import Analysis
 from bayesbatch.core.setting_values import text
 from bayesbatch.core.settings import SETTINGS, Settings
-from bayesbatch.pipeline.seal import data_digest, seal_of
+from bayesbatch.pipeline.aggregation.checksums import checksums_of, data_digest
+from bayesbatch.pipeline.result import Analysis
 from bayesbatch.readers.files import InputFile
 
 
@@ -40,8 +40,10 @@ def _file_record(file: InputFile) -> FileRecord:
     return FileRecord(file.location, file.sha256, file.encoding)
 
 
-def _analysis_record(source: Study | Product, analysis: Analysis | None, periods: Periods | None) -> AnalysisRecord:
-    if isinstance(source, Product):
+def _analysis_record(
+    source: Study | ProductSettings, analysis: Analysis | None, periods: Periods | None
+) -> AnalysisRecord:
+    if isinstance(source, ProductSettings):
         settings = analysis.settings if analysis else source.settings
         return AnalysisRecord(_in_force(settings, {}), _defaults(settings))
     settings, family, first = source.model.settings, source.model.family, source.tables[0]
@@ -65,7 +67,7 @@ def _analysis_record(source: Study | Product, analysis: Analysis | None, periods
         _defaults(settings),
         periods.labels if periods else (),
         [*(source.earlier.record.data_digests if source.earlier else ()), *digests],
-        seal_of(analysis.table.iloc[:, : len(settings.segment)], analysis.table) if analysis else None,
+        checksums_of(analysis.table.iloc[:, : len(settings.segment)], analysis.table) if analysis else None,
     )
 
 

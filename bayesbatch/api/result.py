@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from bayesbatch.api.targets import OUTPUT_SUFFIXES, REPORT_SUFFIXES, require_sheet_room, require_target
-from bayesbatch.core.result import Findings
+from bayesbatch.pipeline.result import Findings
 from bayesbatch.writers.highlights import Highlight, highlights, movers
 from bayesbatch.writers.output import write_csv, write_findings
 

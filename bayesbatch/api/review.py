@@ -11,13 +11,13 @@ from bayesbatch.api.job import carry_out
 from bayesbatch.api.request import Request
 from bayesbatch.core.evidence import segment_name
 from bayesbatch.core.issues import Code, FileError, InputError, Issue, bad_usage, refusal, warning
+from bayesbatch.core.keys import locate_rows
 from bayesbatch.core.record import FileRecord, StoredAnalysis
 from bayesbatch.core.version import VERSION
 from bayesbatch.core.wording import counted, listed, quoted, suggestion
-from bayesbatch.pipeline import explanation
-from bayesbatch.pipeline.comparison import changed_figures, changed_rows
-from bayesbatch.pipeline.keys import locate_rows
-from bayesbatch.pipeline.model import factors, family_of
+from bayesbatch.pipeline.inference.model import factors, family_of
+from bayesbatch.pipeline.review import explanation
+from bayesbatch.pipeline.review.comparison import changed_figures, changed_rows
 from bayesbatch.readers.files import InputFile, file_sha256
 from bayesbatch.readers.stored import StoredResult
 

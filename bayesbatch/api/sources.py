@@ -7,10 +7,10 @@ import pandas as pd
 
 from bayesbatch.core.settings import Settings
 from bayesbatch.readers.files import InputFile
+from bayesbatch.readers.formats.workbook import Workbook
 from bayesbatch.readers.grid import Grid
 from bayesbatch.readers.stored import StoredResult
 from bayesbatch.readers.tables import Source, candidate_grids, sheet_grid
-from bayesbatch.readers.workbook import Workbook
 
 
 class Sources:

@@ -30,7 +30,7 @@ class FileRecord:
 
 
 @dataclass(frozen=True)
-class Seal:
+class Checksums:
     """Enough about a result's keys and sums to tell whether they have been edited."""
 
     segments: int
@@ -46,7 +46,7 @@ class AnalysisRecord:
     """The settings that were not given."""
     periods: Sequence[str] = ()
     data_digests: Sequence[str] = ()
-    seal: Seal | None = None
+    seal: Checksums | None = None
 
     @property
     def given(self) -> dict[str, str]:
@@ -134,7 +134,7 @@ def _read_analysis(cells: Mapping[str, list[str]], name: str) -> AnalysisRecord:
     seal = None
     if "key_digest" in own:
         sums = {key.removeprefix("checksum_"): float(own[key][0]) for key in own if key.startswith("checksum_")}
-        seal = Seal(int(own["segments"][0]), own["key_digest"][0], sums)
+        seal = Checksums(int(own["segments"][0]), own["key_digest"][0], sums)
     settings = {setting: own[setting][0] for setting in SETTINGS if setting in own or setting == "family"}
     lists = (_from_cells(own.get(key, [])) for key in ("periods_absorbed", "data_digests"))
     record = AnalysisRecord(settings, _from_cells(own["defaults"]), next(lists), next(lists), seal)

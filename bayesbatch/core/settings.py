@@ -155,7 +155,7 @@ class Settings:
     medium: Medium = field(default="keyword", compare=False)
     """Where this user keeps settings, so that a remedy can be worded for it."""
 
-    def where(self, name: str) -> str:
+    def origin(self, name: str) -> str:
         """The place to name in a message about a setting."""
         return self.origins.get(name) or (f"{self.analysis}: {name}" if self.analysis else name)
 
@@ -168,7 +168,7 @@ class Settings:
 
     def refusal(self, name: str, message: str, code: Code = Code.CONFLICTING_SETTINGS) -> InputError:
         """The error for a setting that cannot be used."""
-        return refusal(code, self.where(name), message)
+        return refusal(code, self.origin(name), message)
 
 
 SETTINGS: dict[str, Setting] = {

@@ -15,7 +15,7 @@ from bayesbatch.families.normal import NormalValues
 from bayesbatch.families.pareto import ParetoLosses
 from bayesbatch.families.poisson import Poisson
 from bayesbatch.families.uniform import Uniform
-from bayesbatch.numerics.formula import parse_call
+from bayesbatch.formulas.parser import parse_call
 
 __all__ = [
     "FAMILIES",

@@ -10,7 +10,7 @@ import numpy as np
 from bayesbatch.core.arrays import Bools, Floats
 from bayesbatch.core.evidence import Observations
 from bayesbatch.core.issues import Code
-from bayesbatch.numerics.formula import Call, number_text
+from bayesbatch.formulas.parser import Call, number_text
 from bayesbatch.numerics.points import Landmark, Point
 from bayesbatch.numerics.special import Rows, finite_or_blank, floats, quietly
 from bayesbatch.numerics.transforms import IDENTITY, Transform

@@ -12,7 +12,7 @@ from bayesbatch.families.conjugate import NaturalFamily
 from bayesbatch.numerics.distributions import Beta, Distribution
 from bayesbatch.numerics.points import Landmark, Point
 from bayesbatch.numerics.predictive import BetaBinomial
-from bayesbatch.numerics.special import Shortfall, beta_tail, floats, log_peak_mass, quietly
+from bayesbatch.numerics.special import HalfDeviance, beta_tail, floats, log_peak_mass, quietly
 from bayesbatch.numerics.transforms import IDENTITY
 
 _ROUNDING = 1e-12
@@ -22,7 +22,7 @@ _ROUNDING = 1e-12
 def two_outcomes(successes: Floats, failures: Floats) -> Likelihood:
     """The binomial mass, as a function of the probability of success."""
     trials = successes + failures
-    first, second = Shortfall(successes, trials), Shortfall(failures, trials)
+    first, second = HalfDeviance(successes, trials), HalfDeviance(failures, trials)
     constant = log_peak_mass(successes) + log_peak_mass(failures) - log_peak_mass(trials)
     return Likelihood(
         constant, lambda chance, rows: -first.at(chance.log, rows) - second.at(chance.log_complement, rows)

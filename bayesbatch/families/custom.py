@@ -10,7 +10,7 @@ from bayesbatch.core.arrays import Bools, Floats, Ints
 from bayesbatch.core.evidence import Observations
 from bayesbatch.core.issues import Code
 from bayesbatch.families.base import REPEAT_NAMES, Example, Family, Likelihood, RowFault, SegmentData
-from bayesbatch.numerics.formula import Call, Formula
+from bayesbatch.formulas.parser import Call, Formula
 from bayesbatch.numerics.peaks import highest_point
 from bayesbatch.numerics.points import Landmark, Point
 from bayesbatch.numerics.special import Rows, floats, quietly

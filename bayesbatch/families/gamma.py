@@ -11,7 +11,7 @@ from bayesbatch.families.conjugate import NaturalFamily
 from bayesbatch.numerics.distributions import Distribution, Gamma
 from bayesbatch.numerics.points import Landmark, Point
 from bayesbatch.numerics.predictive import BetaPrime
-from bayesbatch.numerics.special import Rows, Shortfall, floats, gamma_tail, log_peak_mass, quietly
+from bayesbatch.numerics.special import HalfDeviance, Rows, floats, gamma_tail, log_peak_mass, quietly
 from bayesbatch.numerics.transforms import Reciprocal
 
 
@@ -64,7 +64,7 @@ class GammaAmounts(NaturalFamily):
     @quietly
     def log_likelihood(self, sums: SegmentData) -> Likelihood:
         shape, total = np.broadcast_arrays(*self.increments(sums.statistic, sums.exposure))
-        amounts, nil = Shortfall(shape, total), (total == 0) & (shape > 0)
+        amounts, nil = HalfDeviance(shape, total), (total == 0) & (shape > 0)
 
         def relative(rate: Point, rows: Rows) -> Floats:
             result = -amounts.at(rate.log, rows)

@@ -8,8 +8,8 @@ import numpy as np
 
 from bayesbatch.core.arrays import Floats
 from bayesbatch.families.base import Example, Family, Likelihood, RowFault, SegmentData
-from bayesbatch.numerics.formula import Call
-from bayesbatch.numerics.partition import LogPartition
+from bayesbatch.formulas.log_partition import LogPartition
+from bayesbatch.formulas.parser import Call
 from bayesbatch.numerics.points import Landmark, Point
 from bayesbatch.numerics.special import Rows, floats
 

@@ -9,8 +9,8 @@ import numpy as np
 from bayesbatch.core.arrays import Floats
 from bayesbatch.families.base import Example, Likelihood, SegmentData
 from bayesbatch.families.conjugate import NaturalFamily
+from bayesbatch.formulas.parser import Call
 from bayesbatch.numerics.distributions import Distribution, Normal
-from bayesbatch.numerics.formula import Call
 from bayesbatch.numerics.points import Landmark, Point
 from bayesbatch.numerics.special import floats, quietly
 from bayesbatch.numerics.transforms import IDENTITY, Transform

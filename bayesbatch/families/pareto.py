@@ -9,8 +9,8 @@ from bayesbatch.core.arrays import Floats
 from bayesbatch.core.issues import Code
 from bayesbatch.families.base import REPEAT_NAMES, Example, RowFault, SegmentData
 from bayesbatch.families.gamma import GammaAmounts
+from bayesbatch.formulas.parser import number_text
 from bayesbatch.numerics.distributions import Distribution
-from bayesbatch.numerics.formula import number_text
 from bayesbatch.numerics.points import Point
 from bayesbatch.numerics.special import quietly
 from bayesbatch.numerics.transforms import Transform

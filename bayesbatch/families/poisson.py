@@ -10,7 +10,7 @@ from bayesbatch.families.conjugate import NaturalFamily
 from bayesbatch.numerics.distributions import Distribution, Gamma
 from bayesbatch.numerics.points import Landmark, Point
 from bayesbatch.numerics.predictive import NegativeBinomial
-from bayesbatch.numerics.special import Shortfall, floats, gamma_tail, log_peak_mass, quietly
+from bayesbatch.numerics.special import HalfDeviance, floats, gamma_tail, log_peak_mass, quietly
 from bayesbatch.numerics.transforms import IDENTITY
 
 
@@ -55,7 +55,7 @@ class Poisson(NaturalFamily):
         return mean
 
     def log_likelihood(self, sums: SegmentData) -> Likelihood:
-        events = Shortfall(sums.statistic, sums.exposure)
+        events = HalfDeviance(sums.statistic, sums.exposure)
         return Likelihood(log_peak_mass(sums.statistic), lambda rate, rows: -events.at(rate.log, rows))
 
     def landmarks(self, sums: SegmentData) -> list[Landmark]:

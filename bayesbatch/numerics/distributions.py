@@ -16,8 +16,8 @@ from bayesbatch.numerics.points import Landmark, LogitPoint, LogPoint, Point, as
 from bayesbatch.numerics.quantiles import beta_log_odds, gamma_quantile
 from bayesbatch.numerics.special import (
     LOG_ROOT_TWO_PI,
+    HalfDeviance,
     Rows,
-    Shortfall,
     beta_tail,
     floats,
     gamma_tail,
@@ -137,7 +137,7 @@ class Gamma(Distribution):
 
     @quietly
     def log_kernel(self, point: Point) -> Floats:
-        kernel = -Shortfall(self.shape, self.rate).at(point.log)
+        kernel = -HalfDeviance(self.shape, self.rate).at(point.log)
         if not self.rate.all():
             kernel = np.where(self.rate == 0, self.shape * point.log, kernel)
         return kernel - point.log
@@ -188,7 +188,7 @@ class Beta(Distribution):
     @quietly
     def log_kernel(self, point: Point) -> Floats:
         size = self.alpha + self.beta
-        fall = Shortfall(self.alpha, size).at(point.log) + Shortfall(self.beta, size).at(point.log_complement)
+        fall = HalfDeviance(self.alpha, size).at(point.log) + HalfDeviance(self.beta, size).at(point.log_complement)
         return -fall - point.log - point.log_complement
 
     @quietly

@@ -44,7 +44,7 @@ def _stirling_error(x: Floats) -> Floats:
 def log_peak_mass(count: ArrayLike) -> Floats:
     """x·log(x) − x − lgamma(x + 1): the log of the Poisson mass at its own mean.
 
-    With `Shortfall` this is Loader's saddle-point form, from which every gamma and beta density here is built.
+    With `HalfDeviance` this is Loader's saddle-point form, from which every gamma and beta density here is built.
     """
     x = floats(count)
     result = floats(-LOG_ROOT_TWO_PI - 0.5 * np.log(x) - _stirling_error(x))
@@ -53,7 +53,7 @@ def log_peak_mass(count: ArrayLike) -> Floats:
     return result
 
 
-class Shortfall:
+class HalfDeviance:
     """x·log(x/m) + m − x: how far the log Poisson mass of a count x falls when its mean moves from x to m.
 
     The mean is m = size × exp(log_rate). The counts are fixed, since an integral asks for many rates.

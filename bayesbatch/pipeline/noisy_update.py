@@ -9,10 +9,10 @@ from bayesbatch.core.arrays import Floats
 from bayesbatch.core.evidence import Evidence
 from bayesbatch.families import NaturalFamily
 from bayesbatch.numerics.special import quietly, together
-from bayesbatch.pipeline.posterior import Update
-from bayesbatch.pipeline.prediction import Prediction, interval_ends, predict
-from bayesbatch.priors.belief import Belief
+from bayesbatch.pipeline.inference.posterior import Update
+from bayesbatch.pipeline.inference.prediction import Prediction, interval_ends, predict
 from bayesbatch.priors.closed_form import ClosedForm
+from bayesbatch.priors.distribution import ParameterDistribution
 
 _NEARLY_ALL = 1 - 1e-6
 
@@ -35,7 +35,7 @@ class NoisyUpdate(Update):
     """The variance of a period's level, as a multiple of the average."""
 
     @quietly
-    def predict_from(self, posterior: Belief, exposure: Floats) -> Prediction:
+    def predict_from(self, posterior: ParameterDistribution, exposure: Floats) -> Prediction:
         """The family's own predictive, under the conjugate distribution that gives it the right two moments."""
         if self.dispersion == 1 and not self.period_variance:
             return super().predict_from(posterior, exposure)

@@ -10,21 +10,21 @@ from bayesbatch.core.arrays import Bools, Floats, Ints
 from bayesbatch.core.columns import PRIOR_FIT_COLUMNS, Flag
 from bayesbatch.core.evidence import Evidence
 from bayesbatch.core.settings import Settings
+from bayesbatch.empirical_bayes.estimator import estimate_priors
+from bayesbatch.empirical_bayes.fitted_prior import FittedPrior
+from bayesbatch.empirical_bayes.lines import Lines
+from bayesbatch.empirical_bayes.portfolio import Portfolio
+from bayesbatch.empirical_bayes.uncertainty import widened
 from bayesbatch.families import NaturalFamily
+from bayesbatch.numerics.groups import Groups
 from bayesbatch.numerics.special import finite_or_blank
-from bayesbatch.pipeline.noise import Noise
+from bayesbatch.pipeline.aggregation.combining import decay
+from bayesbatch.pipeline.inference.dispersion import Noise
+from bayesbatch.pipeline.inference.posterior import Update, chosen_quantity
+from bayesbatch.pipeline.inference.prediction import Prediction
 from bayesbatch.pipeline.noisy_update import NoisyUpdate, divided
-from bayesbatch.pipeline.posterior import Update, chosen_quantity
-from bayesbatch.pipeline.prediction import Prediction
-from bayesbatch.pipeline.segments import decay
-from bayesbatch.priors.estimation import estimate_priors
-from bayesbatch.priors.fitted_prior import FittedPrior
-from bayesbatch.priors.groups import Groups
-from bayesbatch.priors.lines import Lines
 from bayesbatch.priors.methods import Method, peer_columns
-from bayesbatch.priors.portfolio import Portfolio
 from bayesbatch.priors.prior import Prior
-from bayesbatch.priors.uncertainty import widened
 
 FIT_COLUMNS = [name for name in PRIOR_FIT_COLUMNS if name != "analysis"]
 

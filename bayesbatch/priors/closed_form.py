@@ -12,7 +12,7 @@ from bayesbatch.numerics.distributions import Distribution
 from bayesbatch.numerics.points import Point
 from bayesbatch.numerics.propriety import UNKNOWN, Propriety, verdict
 from bayesbatch.numerics.special import floats, quietly
-from bayesbatch.priors.belief import Belief
+from bayesbatch.priors.distribution import ParameterDistribution
 
 
 def updated_kernel(eta: Floats, tau: Floats, sums: SegmentData) -> tuple[Floats, Floats]:
@@ -21,7 +21,7 @@ def updated_kernel(eta: Floats, tau: Floats, sums: SegmentData) -> tuple[Floats,
 
 
 @dataclass(frozen=True, eq=False)
-class ClosedForm(Belief):
+class ClosedForm(ParameterDistribution):
     """Any instance of the family's conjugate distribution."""
 
     family: ConjugateFamily
@@ -95,7 +95,7 @@ class ClosedForm(Belief):
 
 
 @dataclass(frozen=True, eq=False)
-class BareKernel(Belief):
+class BareKernel(ParameterDistribution):
     """eta and tau with no log-partition, from which nothing else follows."""
 
     eta: Floats

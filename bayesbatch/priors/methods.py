@@ -7,8 +7,8 @@ from bayesbatch.core.issues import Code, refusal
 from bayesbatch.core.settings import Settings
 from bayesbatch.core.wording import canonical, listed, quoted, suggestion
 from bayesbatch.families import Family, NaturalFamily
+from bayesbatch.formulas.parser import parse_call
 from bayesbatch.numerics.distributions import Normal
-from bayesbatch.numerics.formula import parse_call
 
 _OPTIONS: dict[str, dict[str, tuple[str, ...]]] = {
     "fit": {},

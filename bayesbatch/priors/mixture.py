@@ -13,15 +13,15 @@ from bayesbatch.numerics.propriety import UNKNOWN, YES, Propriety, verdict
 from bayesbatch.numerics.search import first_reaching
 from bayesbatch.numerics.special import floats, quietly
 from bayesbatch.numerics.transforms import Transform
-from bayesbatch.priors.belief import Belief
+from bayesbatch.priors.distribution import ParameterDistribution
 
 
 @dataclass(frozen=True, eq=False)
-class Mixture(Belief):
+class Mixture(ParameterDistribution):
     """`log_weights` need not sum to 1, and has a row for each component and a column for each segment, or one."""
 
     log_weights: Floats
-    components: tuple[Belief, ...] = field(default=())
+    components: tuple[ParameterDistribution, ...] = field(default=())
 
     def about(self, quantity: Transform) -> "Mixture":
         if quantity == self.quantity:
@@ -49,12 +49,14 @@ class Mixture(Belief):
         count = self.log_weights.shape[1]
         return np.arange(count) if rows is None else np.zeros_like(rows) if count == 1 else rows
 
-    def _each(self, figure: Callable[[Belief], Floats], otherwise: float, rows: Ints | None = None) -> Floats:
+    def _each(
+        self, figure: Callable[[ParameterDistribution], Floats], otherwise: float, rows: Ints | None = None
+    ) -> Floats:
         """A figure from every component, with `otherwise` from any that the data has ruled out."""
         log_weights = self.log_weights[:, self._own(rows)]
         return np.where(log_weights == -np.inf, otherwise, _stacked(map(figure, self.components), log_weights[0]))
 
-    def _average(self, figure: Callable[[Belief], Floats], rows: Ints | None = None) -> Floats:
+    def _average(self, figure: Callable[[ParameterDistribution], Floats], rows: Ints | None = None) -> Floats:
         return floats((self._weights[:, self._own(rows)] * self._each(figure, 0.0, rows)).sum(axis=0))
 
     @property
@@ -102,7 +104,7 @@ class Mixture(Belief):
 
     @quietly
     def parameter_density(self, point: Point) -> Floats:
-        def inside(component: Belief) -> Floats:
+        def inside(component: ParameterDistribution) -> Floats:
             lower, upper = component.parameter_support()
             return np.where((point.value > lower) & (point.value < upper), component.parameter_density(point), 0.0)
 

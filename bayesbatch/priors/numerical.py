@@ -9,7 +9,6 @@ import numpy as np
 from bayesbatch.core.arrays import Bools, Floats, Ints
 from bayesbatch.families.base import Likelihood, SegmentData
 from bayesbatch.families.conjugate import ConjugateFamily
-from bayesbatch.numerics.densities import TypedKernel
 from bayesbatch.numerics.distributions import Density
 from bayesbatch.numerics.peaks import Integrand
 from bayesbatch.numerics.points import Landmark, Point, scale_for
@@ -17,12 +16,13 @@ from bayesbatch.numerics.propriety import NO, YES, Propriety, verdict
 from bayesbatch.numerics.quadrature import Integral, converges, integrate
 from bayesbatch.numerics.special import floats, quietly, together
 from bayesbatch.numerics.transforms import IDENTITY, Transform
-from bayesbatch.priors.belief import Belief
 from bayesbatch.priors.closed_form import updated_kernel
+from bayesbatch.priors.densities import TypedKernel
+from bayesbatch.priors.distribution import ParameterDistribution
 
 
 @dataclass(frozen=True, eq=False)
-class Numerical(Belief):
+class Numerical(ParameterDistribution):
     """A density of the quantity `on`, kept between the parameter values `lower` and `upper` and renormalised.
 
     `lower` and `upper` have an entry for each of its segments, or one entry if they all share it.

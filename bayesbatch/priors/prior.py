@@ -11,13 +11,13 @@ from scipy import special
 from bayesbatch.core.arrays import Floats, Ints
 from bayesbatch.families import ConjugateFamily, Family, NaturalFamily
 from bayesbatch.families.kernel import Kernel
-from bayesbatch.numerics import densities
+from bayesbatch.formulas.parser import Formula
 from bayesbatch.numerics.distributions import Beta, Density, Gamma, Normal, Pareto
-from bayesbatch.numerics.formula import Formula
 from bayesbatch.numerics.points import Point, pick
 from bayesbatch.numerics.special import floats, quietly, together
-from bayesbatch.priors.belief import Belief
+from bayesbatch.priors import densities
 from bayesbatch.priors.closed_form import BareKernel, ClosedForm
+from bayesbatch.priors.distribution import ParameterDistribution
 from bayesbatch.priors.mixture import Mixture
 from bayesbatch.priors.numerical import Numerical
 
@@ -49,7 +49,7 @@ class Prior(ABC):
         """The prior of some segments, which may repeat. A prior that all share is returned as it is."""
 
     @abstractmethod
-    def belief(self, family: Family) -> Belief: ...
+    def distribution(self, family: Family) -> ParameterDistribution: ...
 
     @abstractmethod
     def is_closed_form(self, family: Family) -> bool: ...
@@ -92,7 +92,7 @@ class TypedPrior(Prior):
         return self.name in ("conjugate", "jeffreys") or (self.name == family.conjugate.name and plain)
 
     @quietly
-    def belief(self, family: Family) -> Belief:
+    def distribution(self, family: Family) -> ParameterDistribution:
         if isinstance(family, ConjugateFamily) and self.is_closed_form(family):
             return self._closed_form(family)
         if isinstance(family, Kernel) and not family.partition:
@@ -165,9 +165,9 @@ class MixturePrior(Prior):
             return self
         return type(self)(self.weights[:, indices], tuple(each.take(indices) for each in self.components))
 
-    def belief(self, family: Family) -> Belief:
+    def distribution(self, family: Family) -> ParameterDistribution:
         log_weights = np.log(self.weights).reshape(len(self.components), -1)
-        return Mixture(family, log_weights, tuple(each.belief(family) for each in self.components))
+        return Mixture(family, log_weights, tuple(each.distribution(family) for each in self.components))
 
     def is_closed_form(self, family: Family) -> bool:
         return all(each.is_closed_form(family) for each in self.components)

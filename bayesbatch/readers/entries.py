@@ -9,10 +9,10 @@ from bayesbatch.core.issues import Code, refusal, stop_on_errors
 from bayesbatch.core.settings import Settings
 from bayesbatch.core.wording import canonical, listed, quoted
 from bayesbatch.readers.files import opening
+from bayesbatch.readers.formats.workbook import Workbook
 from bayesbatch.readers.grid import Wanted
 from bayesbatch.readers.header import Need, find_header
 from bayesbatch.readers.tables import read_whole, sheet_grid
-from bayesbatch.readers.workbook import Workbook
 
 REMARKS = ("help", "note", "notes", "comment", "comments", "description", "source")
 """Headers of columns that are there for people."""

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from bayesbatch.core import limits
 from bayesbatch.core.issues import Code, FileError, InputError, Issue, refusal
-from bayesbatch.readers.workbook import OLE_START, ZIP_START, Workbook, require_size
+from bayesbatch.readers.formats.workbook import OLE_START, ZIP_START, Workbook, require_size
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 _PARQUET_START = b"PAR1"

@@ -10,7 +10,7 @@ from bayesbatch.core.prior_table import PriorTable
 from bayesbatch.core.settings import Settings
 from bayesbatch.core.table import Batch
 from bayesbatch.core.wording import canonical, listed, quoted, suggestion
-from bayesbatch.priors.typed import PARAMETER_NAMES
+from bayesbatch.priors.parsing import PARAMETER_NAMES
 from bayesbatch.readers.entries import REMARKS
 from bayesbatch.readers.grid import Grid, Wanted
 from bayesbatch.readers.header import Header, Need, find_header

@@ -12,13 +12,13 @@ from bayesbatch.core.settings import Settings
 from bayesbatch.core.table import Batch, joined
 from bayesbatch.core.wording import listed, quoted, suggestion
 from bayesbatch.readers.batches import read_batches
-from bayesbatch.readers.delimited import TextFile
 from bayesbatch.readers.files import InputFile
-from bayesbatch.readers.frames import FrameGrid, ParquetGrid
+from bayesbatch.readers.formats.arrow import FrameGrid, ParquetGrid
+from bayesbatch.readers.formats.delimited import TextFile
+from bayesbatch.readers.formats.sheets import SheetGrid
+from bayesbatch.readers.formats.workbook import Workbook
 from bayesbatch.readers.grid import Grid, Wanted
 from bayesbatch.readers.header import Header
-from bayesbatch.readers.sheets import SheetGrid
-from bayesbatch.readers.workbook import Workbook
 
 Source = InputFile | pd.DataFrame
 _NOT_DATA = ("Settings", "Priors")

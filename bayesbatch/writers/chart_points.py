@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayesbatch.core.arrays import Bools, Floats, Ints
-from bayesbatch.core.result import Analysis
+from bayesbatch.pipeline.result import Analysis
 from bayesbatch.writers.number_styles import floats
 from bayesbatch.writers.text import printable
 

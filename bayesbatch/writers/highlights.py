@@ -7,7 +7,7 @@ import pandas as pd
 
 from bayesbatch.core.arrays import Bools, Floats, Ints
 from bayesbatch.core.evidence import segment_name
-from bayesbatch.core.result import Analysis
+from bayesbatch.pipeline.result import Analysis
 from bayesbatch.writers.number_styles import floats
 from bayesbatch.writers.observed import on_one_scale
 from bayesbatch.writers.text import printable

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from bayesbatch.core.result import Analysis
 from bayesbatch.core.wording import canonical
 from bayesbatch.families import parse_family
+from bayesbatch.pipeline.result import Analysis
 
 
 def on_one_scale(analysis: Analysis) -> Analysis:
@@ -13,7 +13,7 @@ def on_one_scale(analysis: Analysis) -> Analysis:
     # A product has no sums and no family of its own, and its factors' values were converted.
     if "observed" not in table or "sum_exposure" not in table:
         return analysis
-    family = parse_family(settings.family, settings.where("family"))
+    family = parse_family(settings.family, settings.origin("family"))
     if family.observes(family.transform_to(canonical(settings.quantity))):
         return analysis
     return replace(analysis, table=table.drop(columns="observed"))

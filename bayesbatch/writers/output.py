@@ -8,7 +8,7 @@ from typing import BinaryIO
 import pandas as pd
 
 from bayesbatch.core.issues import Issue
-from bayesbatch.core.result import Findings
+from bayesbatch.pipeline.result import Findings
 from bayesbatch.writers.atomic import replacing
 from bayesbatch.writers.tables import stacked_levels, to_arrow
 
@@ -22,7 +22,7 @@ def write_findings(findings: Findings, target: Path) -> None:
 
 def write_issues(problems: Sequence[Issue], target: Path) -> None:
     """Write the workbook of a refused run."""
-    from bayesbatch.writers.workbook import write_issues_workbook
+    from bayesbatch.writers.workbook.layout import write_issues_workbook
 
     with replacing(target) as stream:
         write_issues_workbook(problems, stream)
@@ -36,7 +36,7 @@ def write_csv(table: pd.DataFrame, stream: BinaryIO) -> None:
 
 
 def _workbook(findings: Findings, folder: Path, stream: BinaryIO) -> None:
-    from bayesbatch.writers.workbook import write_workbook
+    from bayesbatch.writers.workbook.layout import write_workbook
 
     write_workbook(findings, folder, stream)
 
@@ -69,6 +69,6 @@ def _json(findings: Findings, folder: Path, stream: BinaryIO) -> None:
 
 
 def _report(findings: Findings, folder: Path, stream: BinaryIO) -> None:
-    from bayesbatch.writers.report import report_page
+    from bayesbatch.writers.report.page import report_page
 
     stream.write(report_page(findings).encode())

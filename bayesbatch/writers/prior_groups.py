@@ -3,7 +3,7 @@
 import numpy as np
 
 from bayesbatch.core.arrays import Ints
-from bayesbatch.core.result import Analysis
+from bayesbatch.pipeline.result import Analysis
 from bayesbatch.writers.highlights import keys_of, labels
 from bayesbatch.writers.text import printable
 

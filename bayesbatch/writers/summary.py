@@ -9,8 +9,8 @@ import pandas as pd
 
 from bayesbatch.core.columns import Flag
 from bayesbatch.core.issues import Issue
-from bayesbatch.core.result import Analysis, Findings
 from bayesbatch.core.wording import counted, figure, listed
+from bayesbatch.pipeline.result import Analysis, Findings
 from bayesbatch.writers.highlights import Highlight, clear_of_prior, highlights, labels, movers
 from bayesbatch.writers.number_styles import NumberStyle, floats, number_styles
 from bayesbatch.writers.observed import on_one_scale

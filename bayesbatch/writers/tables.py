@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 import pyarrow as pa
 
-from bayesbatch.core.result import Analysis
+from bayesbatch.pipeline.result import Analysis
 
 
 def to_arrow(table: pd.DataFrame) -> pa.Table:

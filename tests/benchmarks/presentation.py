@@ -7,7 +7,7 @@ from harness import TYPED, in_turn, main, portfolio, process, save
 _COMMAND = """
 import sys
 from bayesbatch_cli.main import main
-from bayesbatch.writers import workbook
+from bayesbatch.writers.workbook import layout as workbook
 if sys.argv.pop(1) == "bare":
     import pandas as pd
     no_charts, empty = workbook.Charts(()), pd.DataFrame({"meaning": ["none"]})

@@ -8,8 +8,8 @@ from bayesbatch.core.columns import declared
 from bayesbatch.core.issues import InputError
 from bayesbatch.families import FAMILIES, ConjugateFamily, NaturalFamily, parse_family
 from bayesbatch.numerics.points import Point
+from bayesbatch.priors.parsing import parse_prior
 from bayesbatch.priors.prior import TypedPrior
-from bayesbatch.priors.typed import parse_prior
 from tests.updates import FIGURES, from_rows, from_sums, results, table
 
 EVERY = [parse_family(each.example.family, "family") for each in FAMILIES.values()]
@@ -33,7 +33,7 @@ def simulated(family, segments=5, rows=4):
 
 
 def example_prior(family):
-    return parse_prior(family.example.prior, family, "prior").belief(family).distribution
+    return parse_prior(family.example.prior, family, "prior").distribution(family).distribution
 
 
 def by_quadrature(family, distribution):

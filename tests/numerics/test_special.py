@@ -33,7 +33,7 @@ def test_differences_keep_their_digits(start, step):
 def test_the_saddle_point_form_is_the_poisson_mass(count, distance):
     mean = max(count + distance * count**0.5, 0.01)
     expected = count * mp.log(mean) - mean - mp.loggamma(mp.mpf(count) + 1)
-    found = special.log_peak_mass(count) - special.Shortfall(count, mean).at(np.zeros(()))
+    found = special.log_peak_mass(count) - special.HalfDeviance(count, mean).at(np.zeros(()))
     assert found == pytest.approx(float(expected), abs=1e-8)
 
 

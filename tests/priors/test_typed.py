@@ -8,7 +8,7 @@ from scipy import integrate, special, stats
 from bayesbatch.core.issues import InputError
 from bayesbatch.core.prior_table import PriorTable
 from bayesbatch.families import parse_family
-from bayesbatch.priors.typed import PARAMETER_NAMES, parse_prior, priors_from_table
+from bayesbatch.priors.parsing import PARAMETER_NAMES, parse_prior, priors_from_table
 from tests.updates import FIGURES, result, results
 
 

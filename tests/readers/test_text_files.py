@@ -41,7 +41,7 @@ def test_encodings(tmp_path, encoding):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
 def test_one_late_accent_is_not_garbled(tmp_path, encoding, monkeypatch):
-    monkeypatch.setattr("bayesbatch.readers.delimited.CHUNK_BYTES", 2**16)
+    monkeypatch.setattr("bayesbatch.readers.formats.delimited.CHUNK_BYTES", 2**16)
     path = csv_file(tmp_path, ONE + "Coast,1,0\n" * 50_000 + "Zürich,2,1\n", encoding=encoding)
     assert sums_of(run(path)) == {"Coast": (50_000, 0), "Zürich": (2, 1)}
 

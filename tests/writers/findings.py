@@ -10,8 +10,8 @@ from scipy import stats
 
 from bayesbatch.core.columns import in_order
 from bayesbatch.core.issues import Issue
-from bayesbatch.core.result import Analysis, Backtest, Findings
 from bayesbatch.core.settings import Settings
+from bayesbatch.pipeline.result import Analysis, Backtest, Findings
 
 SHAPE, RATE = 8.0, 100.0
 AWKWARD_KEYS = [

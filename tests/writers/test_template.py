@@ -13,7 +13,7 @@ from bayesbatch.core.issues import InputError, UsageError
 from bayesbatch.core.settings import SETTINGS
 from bayesbatch.core.wording import canonical
 from bayesbatch.families import FAMILIES
-from bayesbatch.writers.template import KINDS, write_template
+from bayesbatch.writers.templates.template import KINDS, write_template
 from tests.writers.findings import AWKWARD_KEYS
 from tests.writers.workbooks import content_of
 

@@ -14,7 +14,7 @@ from python_calamine import CalamineWorkbook
 
 from bayesbatch.core.columns import Flag
 from bayesbatch.core.issues import Code, Issue, warning
-from bayesbatch.core.result import Comparison
+from bayesbatch.pipeline.result import Comparison
 from bayesbatch.writers.output import write_findings, write_issues
 from tests.writers.findings import AWKWARD_KEYS, analysis_of, backtest_findings, findings_of, numbered, poisson_table
 

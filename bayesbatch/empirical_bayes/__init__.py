@@ -1,0 +1,1 @@
+"""Estimators that take a prior from the portfolio."""

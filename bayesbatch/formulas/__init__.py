@@ -1,0 +1,1 @@
+"""What users type as formulas and calls: the one parser, and the expressions that it builds."""

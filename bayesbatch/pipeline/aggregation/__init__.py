@@ -1,0 +1,1 @@
+"""From rows to Experience: each row is checked, put under the convention, summed and accounted for."""

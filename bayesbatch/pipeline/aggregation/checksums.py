@@ -1,0 +1,87 @@
+"""Fingerprints that survive sorting and re-saving, but not editing."""
+
+import hashlib
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bayesbatch.core.arrays import Floats, Ints
+from bayesbatch.core.issues import Code, refusal
+from bayesbatch.core.keys import key_columns
+from bayesbatch.core.labels import TEXT, identity, raw_bytes
+from bayesbatch.core.record import Checksums, StoredAnalysis
+from bayesbatch.core.wording import counted, listed
+from bayesbatch.pipeline.aggregation.accumulator import key_names, merge
+from bayesbatch.pipeline.aggregation.aggregator import AggregatedTable
+from bayesbatch.pipeline.aggregation.combining import key_frame
+
+SEALED = ("rows", "exposure", "actual", "sum_statistic", "largest_value", "sum_exposure", "dispersion")
+_GOLDEN = (math.sqrt(5) - 1) / 2
+_SLACK = 4e-14
+"""What one segment can move a checksum by when its figures are saved to 15 digits."""
+
+
+def _sorted_keys(keys: pd.DataFrame, *, match_case: bool) -> tuple[Ints, bytes]:
+    """The order of the rows by key, and all the keys in that order."""
+    columns = [identity(each.values, match_case).take(each.codes) for each in key_columns(keys)]
+    ending = pa.repeat(pa.scalar("\x1e", TEXT), len(keys))
+    whole = pc.binary_join_element_wise(*columns, ending, pa.scalar("\x1f", TEXT))
+    order = pc.sort_indices(whole)
+    return order.to_numpy(), raw_bytes(whole.take(order))
+
+
+def _checksum(values: Floats) -> float:
+    """A weighted sum of logarithms, in which every figure counts by its relative size and by its place."""
+    values = values.astype(float)
+    terms = np.log(np.abs(values), out=np.zeros(len(values)), where=values != 0) + math.e * np.sign(values)
+    terms[np.isnan(terms)] = math.pi
+    return math.fsum((terms * (1 + np.arange(len(values)) * _GOLDEN % 1)).tolist())
+
+
+def checksums_of(keys: pd.DataFrame, table: pd.DataFrame) -> Checksums:
+    order, text = _sorted_keys(keys, match_case=True)
+    checksums = {name: _checksum(table[name].to_numpy()[order]) for name in SEALED if name in table}
+    return Checksums(len(keys), hashlib.sha256(text).hexdigest()[:32], checksums)
+
+
+def require_unedited(earlier: StoredAnalysis) -> None:
+    """Refuse a result whose keys or sums are not as they were written."""
+    then, now = earlier.record.seal, checksums_of(earlier.keys, earlier.table)
+    if not then:
+        found = "The Run sheet has lost the checksums of this sheet"
+    elif then.segments != now.segments:
+        change = "deleted" if now.segments < then.segments else "added"
+        found = f"Rows have been {change}: the sheet has {counted(now.segments, 'segment')}, and had {then.segments:,}"
+    elif then.key_digest != now.key_digest:
+        found = "A key has been edited"
+    elif edited := _edited(then.checksums, now.checksums, _SLACK * now.segments):
+        found = f"The sums in {listed(edited)} have been edited, deleted or sorted apart from their keys"
+    else:
+        return
+    message = f"{found}. Use the result as it was written, or run the whole history again with --combine."
+    raise refusal(Code.EDITED_RESULT, earlier.where, message)
+
+
+def _edited(then: Mapping[str, float], now: Mapping[str, float], slack: float) -> list[str]:
+    return [
+        name
+        for name in SEALED
+        if (name in then or name in now)
+        and not math.isclose(then.get(name, math.nan), now.get(name, math.nan), rel_tol=1e-15, abs_tol=slack)
+    ]
+
+
+def data_digest(tables: Sequence[AggregatedTable]) -> str:
+    """Identifies some data by what it adds, whatever its files, their format or the order of its rows."""
+    names = key_names(len(tables[0].roles.keys))
+    sums = merge([table.sums for table in tables], names)
+    order, text = _sorted_keys(key_frame(sums, names), match_case=False)
+    with np.errstate(over="ignore"):
+        figures = np.array([sums[name][order] for name in ("rows", "exposure", "actual")], "<f4") + np.float32(0)
+    return hashlib.sha256(
+        text + figures.tobytes() + "\x1e".join(sorted({label for table in tables for label in table.periods})).encode()
+    ).hexdigest()[:32]

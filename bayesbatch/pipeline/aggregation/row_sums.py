@@ -1,0 +1,79 @@
+"""Adds good rows up, by segment and by whatever else the model must keep apart."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from bayesbatch.core.labels import TEXT, Labels
+from bayesbatch.core.table import Batch, Measure, Roles
+from bayesbatch.pipeline.aggregation.accumulator import (
+    PERIOD,
+    ROW_SPAN,
+    STRATUM,
+    VALUE,
+    RunningSums,
+    Sums,
+    key_names,
+    merge,
+)
+from bayesbatch.pipeline.aggregation.convention import Figures, Rules
+
+
+def labels_of(batch: Batch, roles: Roles, measure: Measure) -> dict[str, Labels]:
+    """A batch's keys, strata and periods, under the names that sums give them."""
+    by = dict(zip(key_names(len(roles.keys)), (batch.labels[index] for index in roles.keys), strict=True))
+    by |= {f"{STRATUM} {position}": batch.labels[index] for position, index in enumerate(roles.strata)}
+    if measure.period is not None:
+        by[PERIOD] = Labels(np.zeros(len(batch), np.int32), pa.array([measure.period], TEXT))
+    elif roles.period is not None:
+        by[PERIOD] = batch.labels[roles.period]
+    return by
+
+
+class RowSums:
+    """`order` is the table's place among several."""
+
+    def __init__(self, roles: Roles, rules: Rules, order: int) -> None:
+        self._roles, self._rules, self._offset = roles, rules, order * ROW_SPAN
+        self._sums = RunningSums()
+        apart = roles.period is not None and not rules.by_period
+        self._period_sums = RunningSums() if apart else None
+
+    def add(self, batch: Batch, measure: Measure, figures: Figures) -> None:
+        by, totals = labels_of(batch, self._roles, measure), self._totals(batch, figures)
+        if (family := self._rules.family) and family.reducer == "keep":
+            by[VALUE] = Labels.of(pa.array(np.where(figures.exposure > 0, figures.value, 0.0)))
+        if self._period_sums:
+            self._period_sums.add(merge([Sums({PERIOD: by.pop(PERIOD)}, totals)]))
+        self._sums.add(Sums(by, totals))
+
+    def tables(self) -> list[Sums]:
+        """The sums by segment. If those do not keep periods apart, the sums by period follow."""
+        return [each.result() for each in (self._sums, self._period_sums) if each]
+
+    def periods(self) -> list[str]:
+        """The periods that have rows."""
+        column = self.tables()[-1].by.get(PERIOD)
+        return column.values.take(np.flatnonzero(np.bincount(column.codes))).to_pylist() if column else []
+
+    def _totals(self, batch: Batch, figures: Figures) -> dict[str, NDArray[Any]]:
+        roles, family = self._roles, self._rules.family
+        totals: dict[str, NDArray[Any]] = {
+            "rows": np.broadcast_to(np.int64(1), len(batch)),
+            "first": batch.rows + np.int64(self._offset),
+            "exposure": figures.exposure,
+            "actual": figures.total,
+        }
+        if self._rules.convention is None:
+            totals["actual_per_unit"] = np.nan_to_num(figures.value * figures.exposure)
+        if roles.base_rate is not None:
+            totals["weight"] = figures.exposure * batch.numbers[roles.base_rate].values
+        if family and family.single_observation:
+            seen, statistic = figures.exposure > 0, np.zeros(len(batch))
+            statistic[seen] = family.statistic(figures.value[seen])
+            totals |= {"largest": statistic} if family.reducer == "max" else {"statistic": statistic * figures.exposure}
+        if family and family.estimates_variance and not roles.dated:
+            totals |= {"squares": np.zeros(len(batch)), "exposed": (figures.exposure > 0).astype(float)}
+        return totals

@@ -1,0 +1,1 @@
+"""Finds the rows of a table that are totals of its other rows."""

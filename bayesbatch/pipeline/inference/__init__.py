@@ -1,0 +1,1 @@
+"""From Experience to a posterior, and the result table that reports it."""

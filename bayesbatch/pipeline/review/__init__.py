@@ -1,0 +1,1 @@
+"""Checks on a result: backtests, comparisons and worked explanations."""

@@ -1,0 +1,82 @@
+"""Sets a result beside an earlier one."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from bayesbatch.core.columns import in_order
+from bayesbatch.core.evidence import segment_name
+from bayesbatch.core.issues import Code, Issue, refusal
+from bayesbatch.core.keys import locate_rows
+from bayesbatch.core.record import StoredAnalysis
+from bayesbatch.core.setting_values import text
+from bayesbatch.core.wording import canonical, counted, listed
+from bayesbatch.pipeline.result import Analysis, Comparison
+
+_AGREEMENT = 1e-9
+
+
+def _same_keys(analysis: Analysis, earlier: StoredAnalysis) -> pd.DataFrame:
+    """The earlier keys, under this analysis's column names and in their order."""
+    names, known = analysis.settings.segment, {canonical(name): name for name in earlier.keys.columns}
+    if {canonical(name) for name in names} != set(known):
+        message = (
+            f"Its key columns are {text(list(earlier.keys)) or 'none'}, and this run's are {text(names) or 'none'}, "
+            "so their segments cannot be compared."
+        )
+        raise refusal(Code.CONFLICTING_SETTINGS, earlier.where, message)
+    return pd.DataFrame({name: earlier.keys[known[canonical(name)]] for name in names}, earlier.keys.index)
+
+
+def compared(analysis: Analysis, earlier: StoredAnalysis, file_name: str) -> Analysis:
+    """The analysis with `previous_estimate` and `change`, and with the segments that came and went."""
+    names = list(analysis.settings.segment)
+    keys, before = analysis.table[names], _same_keys(analysis, earlier)
+    at = locate_rows(keys, before, analysis.settings.match_case)
+    previous = np.append(earlier.table["estimate"].to_numpy(), np.nan)[at]
+    table = analysis.table.assign(previous_estimate=previous, change=analysis.table["estimate"] - previous)
+    gone = np.setdiff1d(np.arange(len(before)), at)
+    comparison = Comparison(file_name, keys[at < 0].reset_index(drop=True), before.iloc[gone].reset_index(drop=True))
+    return replace(analysis, table=table[[*names, *in_order(table.columns[len(names) :])]], comparison=comparison)
+
+
+def changed_rows(analysis: Analysis, stored: StoredAnalysis) -> list[Issue]:
+    """How a stored table differs from the same analysis run again."""
+    keys = analysis.table[list(analysis.settings.segment)]
+    at = locate_rows(keys, _same_keys(analysis, stored), analysis.settings.match_case)
+    issues = []
+    found = np.flatnonzero(at >= 0)
+    if len(found) < len(keys) or len(found) < len(stored.keys):
+        message = (
+            f"The sheet has {counted(len(stored.keys), 'segment')} and the new run {len(keys):,}, with "
+            f"{len(found):,} in both."
+        )
+        issues.append(Issue(Code.NUMBER_CHANGED, stored.where, message))
+    fresh = analysis.table.drop(columns=list(keys)).iloc[found]
+    return issues + changed_figures(fresh, stored.table.iloc[at[found]], keys.iloc[found], stored.where)
+
+
+def changed_figures(fresh: pd.DataFrame, stored: pd.DataFrame, names: pd.DataFrame, where: str) -> list[Issue]:
+    """The columns in which two tables of the same rows differ, with an example from each."""
+    issues = []
+    if missing := [name for name in fresh.columns if name not in stored]:
+        issues.append(Issue(Code.NUMBER_CHANGED, where, f"The sheet has no column {listed(missing, 'or')}."))
+    for name in (name for name in fresh if name in stored):
+        if pd.api.types.is_numeric_dtype(stored[name]):
+            now, then = (table[name].to_numpy(float, na_value=np.nan) for table in (fresh, stored))
+            differs = ~np.isclose(now, then, rtol=_AGREEMENT, atol=0, equal_nan=True)
+        else:
+            now, then = (table[name].astype("str").fillna("").to_numpy() for table in (fresh, stored))
+            differs = now != then
+        if differs.any():
+            row = int(differs.argmax())
+            was, is_now = (
+                "blank" if pd.isna(each[row]) or each[row] == "" else text(each[row]) for each in (then, now)
+            )
+            message = (
+                f"{name} differs in {counted(int(differs.sum()), 'row')}. "
+                f"For {segment_name(names, row)} the sheet has {was}, and the new run {is_now}."
+            )
+            issues.append(Issue(Code.NUMBER_CHANGED, where, message))
+    return issues

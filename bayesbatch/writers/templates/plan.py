@@ -1,0 +1,250 @@
+"""What a template holds: its words, its settings and its columns. The families supply all that is their own."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+
+import numpy as np
+import pandas as pd
+
+from bayesbatch.core.issues import InputError
+from bayesbatch.core.settings import CONVENTIONS
+from bayesbatch.core.wording import listed
+from bayesbatch.families import FAMILIES, ConjugateFamily, Family, NaturalFamily, parse_family
+from bayesbatch.formulas.parser import parse_call
+from bayesbatch.writers.templates import recognise
+
+PURE_PREMIUM = "pure_premium"
+
+_SEED = 2
+_FITTED = ("fit", "buhlmann_straub")
+_EXAMPLE_SEGMENTS = ("North", "North East", "East", "South East", "South", "South West", "West", "North West")
+_EXAMPLE_YEARS = (2021, 2022, 2023, 2024)
+_SIMULATED = "The rows on the Data sheet are simulated. They show the layout, and describe nothing real."
+_KEY_MEANING = (
+    "What you want an estimate for: a region, a machine, a hospital. For more than one key, add columns and list "
+    "them in the segment setting."
+)
+_PERIOD_MEANING = (
+    "The year, quarter, month or date, such as 2024, 2024Q1 or 2024-03. Delete the column if you have none."
+)
+_FIT = "Left blank, it is fitted from your data, or taken from the Priors sheet if that has rows."
+
+
+@dataclass(frozen=True)
+class DataColumn:
+    """A column to fill in. `least` is given for numbers, and is -inf where there is no limit."""
+
+    name: str
+    meaning: str = ""
+    key: bool = False
+    least: float | None = None
+    choices: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A template before it is laid out.
+
+    `settings` has the values for each column of the Settings sheet. `first` gives the settings that lead the sheet,
+    with their help, and `needed` the cells, as (column, setting), that the user has to decide. `families` has
+    the family of each column that reads Data, and `incomplete` is a family that still lacks its argument.
+    """
+
+    title: str
+    purpose: str
+    settings: Mapping[str, Mapping[str, str | float]]
+    first: Mapping[str, str]
+    needed: Sequence[tuple[str, str]]
+    columns: Sequence[DataColumn]
+    prior_columns: Sequence[DataColumn]
+    prior_advice: str
+    families: Mapping[str, type[Family]]
+    choices: Mapping[str, Sequence[str]]
+    incomplete: str = ""
+    notice: str = ""
+    data: pd.DataFrame | None = None
+
+    def setting(self, column: str, **values: str | float) -> "Plan":
+        """The same plan, with some settings filled in."""
+        return replace(self, settings={**self.settings, column: {**self.settings[column], **values}})
+
+
+def family_plan(kind: type[Family], call: str = "") -> Plan:
+    """A blank template. With no `call`, a family that needs an argument is left for the user to complete."""
+    family = parse_family(kind.example.family, kind.name)
+    value, exposure = kind.value_names[0], kind.exposure_names[0]
+    least = 0.0 if family.mean_range[0] >= 0 else -np.inf
+    columns = [DataColumn("segment", _KEY_MEANING, key=True), DataColumn("period", _PERIOD_MEANING)]
+    reading = "" if kind.single_observation else " Give totals or figures per unit: Settings asks which."
+    columns.append(DataColumn(value, f"What was seen. A row holds {kind.row_meaning}.{reading}", least=least))
+    call = call or (kind.name if _is_complete(kind.name) else kind.usage)
+    first = {"family": f"The model: {kind.likelihood}."}
+    if kind.usage != kind.name:
+        first["family"] += f" Write it as {kind.usage}, with your own values. For example: {kind.example.family}."
+    needed = [("value", "family"), ("value", "segment")]
+    if not kind.single_observation:
+        columns.append(DataColumn(exposure, "How much experience the row covers: its exposure. 0 or more.", least=0.0))
+        first["convention"] = _convention_question(kind, value, exposure)
+        needed.append(("value", "convention"))
+    first["prior"] = f"What you believed before seeing the data, for every segment. For example: {kind.example.prior}."
+    if isinstance(family, NaturalFamily):
+        first["prior"] += f" {_FIT}"
+    else:
+        first["prior"] += " Give one here, or else use the Priors sheet."
+    parameters, advice = _prior_parameters(family)
+    return Plan(
+        title=f"Bayesian update: {kind.name.replace('_', ' ')}",
+        purpose=kind.purpose,
+        settings={"value": {"family": call, "segment": "segment"}},
+        first=first | {"segment": ""},
+        needed=needed,
+        columns=columns,
+        prior_columns=[columns[0], *parameters],
+        prior_advice=advice,
+        families={"value": kind},
+        choices={"quantity": list(kind.labels), "prior": _named_priors(family)},
+        incomplete="" if _is_complete(call) else call,
+    )
+
+
+def pure_premium_plan() -> Plan:
+    """A blank template for claim frequency times claim severity."""
+    frequency, severity = FAMILIES["poisson"], FAMILIES["gamma"]
+    analysis = DataColumn("analysis", key=True, choices=("frequency", "severity"))
+    columns = [
+        DataColumn("segment", _KEY_MEANING, key=True),
+        DataColumn("period", _PERIOD_MEANING),
+        DataColumn("exposure", "Policy years, or another measure of the risk carried.", least=0.0),
+        DataColumn("claims", "How many claims there were.", least=0.0),
+        DataColumn("amount", "What those claims cost. 0 where there were none.", least=0.0),
+    ]
+    first = {
+        "family": "Replace k with the shape of one claim's cost: (mean / sd)², or 1 if its sd equals its mean.",
+        "convention": "Frequency: are claims each row's total (12 claims), or per_unit of exposure (0.04 a year)?\n"
+        "Severity: is amount the row's total (6,000 for 3 claims), or per_unit, the average claim (2,000)?",
+        "prior": f"One for each of frequency and severity, such as conjugate(mean=0.08, weight=200). {_FIT}",
+        "segment": "",
+    }
+    return Plan(
+        title="Pure premium: frequency × severity",
+        purpose="How often claims happen, times what each costs: the expected cost of a unit of exposure.",
+        settings={
+            "all": {"segment": "segment"},
+            "frequency": {"family": frequency.usage, "value": "claims", "exposure": "exposure"},
+            "severity": {"family": severity.usage, "value": "amount", "exposure": "claims"},
+            PURE_PREMIUM: {"family": "product(frequency, severity)"},
+        },
+        first=first,
+        needed=[("all", "segment"), ("severity", "family"), ("frequency", "convention"), ("severity", "convention")],
+        columns=columns,
+        prior_columns=[analysis, columns[0], *_numbers(["mean", "weight"])],
+        prior_advice="Put frequency or severity under analysis, then the mean, and as weight the exposure (for "
+        "severity, the claims) that it is worth.",
+        families={"frequency": frequency, "severity": severity},
+        choices={"prior": _FITTED},
+        incomplete=severity.usage,
+    )
+
+
+def family_example(kind: type[Family]) -> Plan:
+    """A template that runs as it stands, on simulated rows."""
+    plan = family_plan(kind, kind.example.family).setting("value", prior=kind.example.prior)
+    random, data = np.random.default_rng(_SEED), _example_cells(3 if kind.single_observation else 1)
+    exposure = random.integers(*kind.example.exposure, len(data), endpoint=True).reshape(len(_EXAMPLE_SEGMENTS), -1)
+    data[kind.value_names[0]] = kind.example.simulate(random, exposure.astype(float)).ravel()
+    if not kind.single_observation:
+        data[kind.exposure_names[0]] = exposure.ravel()
+        plan = plan.setting("value", convention="total")
+    return replace(plan, data=data, notice=_SIMULATED)
+
+
+def pure_premium_example() -> Plan:
+    """The same, for frequency times severity."""
+    random, data = np.random.default_rng(_SEED), _example_cells(1)
+    frequency, severity = (
+        random.gamma(12, mean / 12, len(_EXAMPLE_SEGMENTS)).repeat(len(_EXAMPLE_YEARS)) for mean in (0.08, 3_000)
+    )
+    data["exposure"] = random.uniform(100, 900, len(data)).round(1)
+    data["claims"] = random.poisson(frequency * data["exposure"])
+    data["amount"] = random.gamma(2 * data["claims"], severity / 2).round(2)
+    plan = pure_premium_plan().setting("frequency", convention="total")
+    return replace(plan.setting("severity", family="gamma(shape=2)", convention="total"), data=data, notice=_SIMULATED)
+
+
+def around_data(plan: Plan, data: pd.DataFrame) -> Plan:
+    """The plan with a user's table on Data, and the columns that can be recognised named on Settings."""
+    families = plan.families
+    found = {column: recognise.measures(data, family) for column, family in families.items()}
+    taken = [name for measures in found.values() for name in measures.values()]
+    shared, layout = next(iter(plan.settings)), {"segment": ""} | recognise.layout(data, taken)
+    plan, needed = plan.setting(shared, **layout), list(plan.needed)
+    for column, family in families.items():
+        plan = plan.setting(column, **({"value": "", "exposure": ""} | found[column]))
+        needed += [(column, "value")] + ([] if family.single_observation else [(column, "exposure")])
+    keys = layout["segment"].split(", ") if layout["segment"] else ["segment"]
+    # The question about the convention is asked again, in the names of the user's own columns.
+    first = dict(plan.first)
+    if len(families) == 1 and "convention" in first:
+        names = {"value": "value", "exposure": "exposure"} | found[shared]
+        first["convention"] = _convention_question(families[shared], names["value"], names["exposure"])
+    priors, place = list(plan.prior_columns), [column.name for column in plan.prior_columns].index("segment")
+    priors[place : place + 1] = [DataColumn(key, key=True) for key in keys]
+    return replace(
+        plan,
+        data=data,
+        first=first,
+        needed=needed,
+        columns=[DataColumn(str(name), key=name in keys or column.dtype == "str") for name, column in data.items()],
+        prior_columns=priors,
+        notice="Your table is on the Data sheet. Check the columns that Settings names, and fill in the rest.",
+    )
+
+
+def _is_complete(call: str) -> bool:
+    try:
+        parse_family(call, "")
+    except InputError:
+        return False
+    return True
+
+
+def _convention_question(kind: type[Family], value: str, exposure: str) -> str:
+    size, total, per_unit = ("300", "12", "0.04") if kind.counts else ("3", "6,000", "2,000")
+    lines = [f"How did you give {value}? There is no default, since the wrong choice gives a plausible wrong answer."]
+    lines += [
+        f"{word}: {meaning}. For example, {typed} where {exposure} is {size}."
+        for (word, meaning), typed in zip(CONVENTIONS.items(), (total, per_unit), strict=True)
+    ]
+    return "\n".join(lines)
+
+
+def _named_priors(family: Family) -> list[str]:
+    fitted = _FITTED if isinstance(family, NaturalFamily) and not family.single_observation else ()
+    return [*fitted, *(["jeffreys"] if isinstance(family, ConjugateFamily) else [])]
+
+
+def _prior_parameters(family: Family) -> tuple[list[DataColumn], str]:
+    """The Priors sheet's columns after its keys, and how to use them."""
+    if not isinstance(family, ConjugateFamily):
+        call = parse_call(family.example.prior, family.name)
+        advice = f"Put {call.name} under distribution, then its {listed(list(call.arguments))}."
+        return [DataColumn("distribution"), *_numbers(list(call.arguments))], advice
+    names = [each.name for each in fields(family.conjugate)]
+    advice = f"Give {listed(names)}, for the prior {family.conjugate_prior.partition(', with')[0]}."
+    if isinstance(family, NaturalFamily) and not family.single_observation:
+        advice += f" Or give the mean, and as weight the {family.exposure_names[0]} that this belief is worth."
+        names = list(dict.fromkeys([*names, "mean", "weight"]))
+    elif "mean" in names:
+        # A mean could be taken for that of the amounts, so each row must say that it is the parameter's.
+        advice = f"Put {family.conjugate.name} under distribution. {advice}"
+        return [DataColumn("distribution", choices=[family.conjugate.name]), *_numbers(names)], advice
+    return _numbers(names), advice
+
+
+def _numbers(names: Sequence[str]) -> list[DataColumn]:
+    return [DataColumn(name, least=-np.inf) for name in names]
+
+
+def _example_cells(repeats: int) -> pd.DataFrame:
+    cells = [_EXAMPLE_SEGMENTS, np.repeat(_EXAMPLE_YEARS, repeats).tolist()]
+    return pd.MultiIndex.from_product(cells, names=["segment", "period"]).to_frame(index=False)
