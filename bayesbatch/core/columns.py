@@ -22,6 +22,9 @@ class Flag(Enum):
     NO_SPREAD = "Segments differ no more than chance explains, so each takes the value of its peers."
     PORTFOLIO_PRIOR = "The peer group was too thin to fit, so the whole portfolio's prior was used."
     OVERDISPERSED = "Counts vary between periods more than the family allows."
+    OUTSIDE_FUNNEL = "The segment's own data lies outside the range that its prior expects at its exposure."
+    IMPUTED = "Some of its counts were withheld, and the suppressed setting stands in for them."
+    ROWS_SKIPPED = "Some of its rows were bad, and were left out."
     INEXACT = "Six digits cannot be promised: an integral was hard, or a product's interval is approximate."
 
     @property
@@ -46,6 +49,8 @@ class Column:
 COLUMNS = (
     Column("exposure", "size", "Total exposure, before any weighting."),
     Column("actual", "size", "The total of the values under the convention, before any weighting."),
+    Column("expected", "size", "The total that the base rate or the case mix would give."),
+    Column("excess", "size", "The part of actual that lies above the cap."),
     Column(
         "observed",
         "quantity",
@@ -57,6 +62,10 @@ COLUMNS = (
     Column("sd", "quantity", "The posterior standard deviation."),
     Column("lower", "quantity", "The lower end of the equal-tailed interval."),
     Column("upper", "quantity", "The upper end of the equal-tailed interval."),
+    Column("benchmark", "quantity", "What the estimate is judged against."),
+    Column("relativity", "size", "The estimate over the benchmark."),
+    Column("verdict", "text", "above or below, where the whole interval is on that side of the benchmark."),
+    Column("median", "quantity", "The posterior median."),
     Column("prob_above", "share", "The posterior probability that the quantity exceeds the threshold."),
     Column("slope", "size", "The trend's change per period."),
     Column("next_exposure", "size", "The exposure for which the next total is predicted."),
@@ -67,6 +76,8 @@ COLUMNS = (
     Column("classical_estimate", "quantity", "Observed and prior_estimate, blended by classical_credibility."),
     Column("previous_estimate", "quantity", "The estimate in the earlier result."),
     Column("change", "quantity", "The estimate less previous_estimate."),
+    Column("new_actual", "size", "The total in the data that was added to the earlier result."),
+    Column("new_expected", "size", "What previous_estimate expected of that data."),
     Column("posterior_weight_*", "share", "The posterior probability of this component of the mixture."),
     Column("posterior_*_*", "size", "A parameter of the posterior distribution."),
     Column("prior_proper", "text", "Whether the prior is a distribution: yes, no or unknown."),
@@ -88,6 +99,7 @@ COLUMNS = (
     Column("support_lower", "size", "The least value that the data and the prior leave possible.", audit=True),
     Column("support_upper", "size", "The greatest value that the data and the prior leave possible.", audit=True),
     Column("dispersion", "size", "The factor by which both sums were divided, for extra noise.", audit=True),
+    Column("interval_*_*", "size", "A parameter of the distribution that gives sd and the interval.", audit=True),
     Column("sd_given_prior", "quantity", "The standard deviation if the fitted prior were known exactly.", audit=True),
 )
 

@@ -49,6 +49,13 @@ def yes_or_no(value: object) -> bool:
     return word in ("yes", "y", "true", "1")
 
 
+def auto_yes_or_no(value: object) -> str:
+    try:
+        return "auto" if canonical(text(value)) == "auto" else text(yes_or_no(value))
+    except ValueError:
+        raise ValueError("auto, yes or no") from None
+
+
 def one_of(*choices: str) -> Callable[[object], str]:
     def parse(value: object) -> str:
         if canonical(text(value)) not in choices:
@@ -74,6 +81,20 @@ def positive(value: object) -> float:
     return found
 
 
+def not_negative(value: object) -> float:
+    if (found := number(value)) < 0:
+        raise ValueError("0 or more")
+    return found
+
+
+def benchmark(value: object) -> float | str:
+    """A number, `portfolio` or `prior`."""
+    try:
+        return word if (word := canonical(text(value))) in ("portfolio", "prior") else number(value)
+    except ValueError as error:
+        raise ValueError(f"{error}, portfolio or prior") from None
+
+
 def positive_or(word: str) -> Callable[[object], float | None]:
     """A positive number, or a word that stands for having none."""
 
@@ -97,9 +118,7 @@ def exposure_or_table(value: object) -> float | str:
     typed = text(value)
     if not _PLAIN_NUMBER.fullmatch(typed):
         return "last" if canonical(typed) == "last" else typed
-    if (found := number(typed)) < 0:
-        raise ValueError("0 or more")
-    return found
+    return not_negative(typed)
 
 
 def decimal_mark(value: object) -> str:

@@ -7,7 +7,9 @@ from typing import Any, Literal
 from bayesbatch.core import setting_values as values
 from bayesbatch.core.issues import Code, InputError, refusal
 
-Topic = Literal["Model", "Columns", "Results", "Fitted priors", "Across periods", "Reading the file"]
+Topic = Literal[
+    "Model", "Columns", "Preparing the table", "Results", "Fitted priors", "Across periods", "Reading the file"
+]
 Medium = Literal["sheet", "toml", "flag", "keyword"]
 
 CONVENTIONS = {
@@ -81,6 +83,37 @@ class Settings:
     standardise_by: tuple[str, ...] = _declare(
         "Columns", "For poisson: columns whose pooled rates are the base rate.", (), values.names
     )
+    exposure_by: tuple[str, ...] = _declare(
+        "Columns",
+        "Counts a repeated exposure once for each combination of these columns. row: adds up every row's.",
+        (),
+        values.names,
+    )
+    keep: tuple[str, ...] = _declare("Columns", "Columns to show beside the keys, such as names.", (), values.names)
+
+    lookup: tuple[str, ...] = _declare(
+        "Preparing the table", "Sheets or files whose columns join the data, as VLOOKUP would.", (), values.names
+    )
+    lookup_by: tuple[str, ...] = _declare(
+        "Preparing the table",
+        "The columns on which a lookup matches.",
+        (),
+        values.names,
+        default="the columns that it shares with the data",
+    )
+    where: str = _declare("Preparing the table", "The rows to use, such as type = 1 and year >= 2020.")
+    per: float | None = _declare(
+        "Preparing the table", "Rates are per this much exposure, such as 1000.", None, values.positive
+    )
+    cap: float | None = _declare(
+        "Preparing the table",
+        "Limits each row's amount per unit of exposure, and spreads the excess over all segments.",
+        None,
+        values.positive,
+    )
+    suppressed: float | None = _declare(
+        "Preparing the table", "The count to use for cells such as <5, 1-9 or *.", None, values.not_negative
+    )
 
     quantity: str = _declare(
         "Results", "What the estimate and its interval describe, such as mean or rate.", default="the family's first"
@@ -97,7 +130,25 @@ class Settings:
     full_credibility: float | None = _declare(
         "Results", "Adds classical credibility: the events that earn full weight, such as 1082.", None, values.positive
     )
+    claim_counts: str = _declare("Results", "For full_credibility on amounts: the column that counts their claims.")
+    benchmark: float | str = _declare(
+        "Results",
+        "What each estimate is judged against: a number, portfolio or prior.",
+        parse=values.benchmark,
+        default="1 for actual-to-expected, portfolio for a fitted prior, prior for a typed one",
+    )
+    report: str = _declare("Results", "A page to write as well, whose name ends in .html.")
+    accept: tuple[str, ...] = _declare(
+        "Results", "Warning codes that --strict lets pass, such as overdispersed.", (), values.names
+    )
 
+    factors: tuple[str, ...] = _declare(
+        "Fitted priors",
+        "Rating factors that inform each segment's prior: name, a:b, linear(x) or log(x). none: one prior for all.",
+        (),
+        values.names,
+        default="the key columns, if there are two or more",
+    )
     prior_by: tuple[str, ...] = _declare(
         "Fitted priors", "Key columns that mark out peer groups, each with its own fitted prior.", (), values.names
     )
@@ -118,6 +169,14 @@ class Settings:
         default="none",
     )
     previous: str = _declare("Across periods", "An earlier result workbook, to which this data is added.")
+    restate: bool = _declare("Across periods", "yes: a period in the new data replaces the earlier result's.", False)
+    history: str = _declare(
+        "Across periods",
+        "Writes the History sheet, from which a result rolls forward. auto: up to 250,000 rows.",
+        "auto",
+        values.auto_yes_or_no,
+        choices=("auto", "yes", "no"),
+    )
     compare_with: str = _declare(
         "Across periods", "An earlier result workbook. Adds previous_estimate and change.", default="previous"
     )
@@ -131,6 +190,13 @@ class Settings:
         "stop",
         values.one_of("stop", "skip"),
         choices=("stop", "skip"),
+    )
+    totals: str = _declare(
+        "Reading the file",
+        "auto: rows that add up other rows are left out. none: every row is data.",
+        "auto",
+        values.one_of("auto", "none"),
+        choices=("auto", "none"),
     )
     fractional_counts: bool = _declare("Reading the file", "yes: counts need not be whole, as when developed.", False)
     fill_down: bool = _declare(
@@ -174,7 +240,7 @@ class Settings:
 SETTINGS: dict[str, Setting] = {
     each.name: replace(each.metadata["setting"], name=each.name) for each in fields(Settings) if each.metadata
 }
-FILE_SETTINGS = ("prior_table", "next_exposure", "previous", "compare_with")
+FILE_SETTINGS = ("prior_table", "next_exposure", "previous", "compare_with", "report")
 """The settings whose value can be a path."""
-NOT_CARRIED_OVER = ("sheet", "decimal", "encoding", "previous", "compare_with", "prior_table")
+NOT_CARRIED_OVER = ("sheet", "decimal", "encoding", "previous", "compare_with", "prior_table", "restate", "report")
 """The settings that describe one run's files, which a later run does not inherit."""
