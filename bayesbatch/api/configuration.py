@@ -22,6 +22,8 @@ _SHEET_NAMES = "summary results charts levels prior_fit issues reconciliation pr
 
 
 class Strength(IntEnum):
+    """The sources of settings, weakest first."""
+
     PREVIOUS = 0
     SHEET = 1
     TOML = 2
@@ -41,32 +43,32 @@ class RankedSettings:
 
 
 def configure(request: Request, sources: Sources, issues: list[Issue]) -> list[RankedSettings]:
-    """A plan for each analysis. A setting that cannot be used is added to `issues`, and left at its default."""
+    """The settings of each analysis. One that cannot be used is added to `issues`, and left at its default."""
     place = (lambda name: f"--{name.replace('_', '-')}") if request.medium == "flag" else str
     sheets = [sheet_entries(book, file.path.parent, name_file=sources.several) for file, book in sources.workbooks]
     toml = toml_entries(request.config) if request.config else []
     direct = mapping_entries(request.settings, request.folder, place)
     layers = {
-        Strength.SHEET: _agreed([_known(sheet, issues) for sheet in sheets], issues),
-        Strength.TOML: _known(toml, issues),
-        Strength.DIRECT: _known(direct, issues),
+        Strength.SHEET: _merged_sheets([_recognised(sheet, issues) for sheet in sheets], issues),
+        Strength.TOML: _recognised(toml, issues),
+        Strength.DIRECT: _recognised(direct, issues),
     }
     medium: Medium = "toml" if request.config else "sheet" if any(sheets) else request.medium
     named = [entry.analysis for entry in chain(*sheets, toml, direct) if entry.analysis]
-    if previous := _plan("", layers, sources, medium, []).settings.previous:
+    if previous := _strongest("", layers, sources, medium, []).settings.previous:
         named = [*filter(None, sources.stored(previous).record.analyses), *named]
     spellings = {canonical(name): name for name in reversed(named)}
     analyses = [spellings[key] for key in dict.fromkeys(map(canonical, named))]
-    plans = []
+    configured = []
     for name in analyses or [""]:
         _check_name(name)
-        inherited = _carried_over(_plan(name, layers, sources, medium, []).settings, sources, issues)
-        plans.append(_plan(name, {Strength.PREVIOUS: inherited, **layers}, sources, medium, issues))
-    return plans
+        inherited = _carried_over(_strongest(name, layers, sources, medium, []).settings, sources, issues)
+        configured.append(_strongest(name, {Strength.PREVIOUS: inherited, **layers}, sources, medium, issues))
+    return configured
 
 
-def _known(entries: Sequence[Entry], issues: list[Issue]) -> list[Entry]:
-    """The entries that give a value to a real setting, under its own name."""
+def _recognised(entries: Sequence[Entry], issues: list[Issue]) -> list[Entry]:
+    """The entries that are not blank, with their names in standard form. Unknown and repeated names are errors."""
     known: dict[tuple[str, str], Entry] = {}
     for entry in entries:
         name, where = canonical(entry.name), entry.name_where or entry.where
@@ -83,13 +85,13 @@ def _known(entries: Sequence[Entry], issues: list[Issue]) -> list[Entry]:
     return list(known.values())
 
 
-def _agreed(sheets: Sequence[list[Entry]], issues: list[Issue]) -> list[Entry]:
-    """Workbooks that are combined must agree, or one of them would be read under another's convention."""
+def _merged_sheets(sheets: Sequence[list[Entry]], issues: list[Issue]) -> list[Entry]:
+    """The entries of all Settings sheets. They must agree, or one workbook would be read under another's convention."""
     agreed: dict[tuple[str, str], Entry] = {}
     for sheet in sheets:
         for entry in sheet:
             first = agreed.setdefault((canonical(entry.analysis), entry.name), entry)
-            if _meaning(first) != _meaning(entry):
+            if _normalised(first) != _normalised(entry):
                 message = (
                     f"{entry.name} is {quoted(str(entry.value))} here, but {quoted(str(first.value))} at "
                     f"{first.where}. Workbooks that are combined must agree."
@@ -98,7 +100,7 @@ def _agreed(sheets: Sequence[list[Entry]], issues: list[Issue]) -> list[Entry]:
     return list(agreed.values())
 
 
-def _meaning(entry: Entry) -> str:
+def _normalised(entry: Entry) -> str:
     """A value in a form that does not depend on how it was typed."""
     value = entry.value
     with suppress(ValueError):
@@ -107,6 +109,7 @@ def _meaning(entry: Entry) -> str:
 
 
 def _carried_over(settings: Settings, sources: Sources, issues: list[Issue]) -> list[Entry]:
+    """The settings that were given to the run which wrote `previous`, less those that described its own files."""
     if not settings.previous:
         return []
     stored = sources.stored(settings.previous)
@@ -121,9 +124,10 @@ def _carried_over(settings: Settings, sources: Sources, issues: list[Issue]) -> 
     return [Entry(key, value, f"{name}: {key}", folder) for key, value in given.items() if key not in NOT_CARRIED_OVER]
 
 
-def _plan(
+def _strongest(
     analysis: str, layers: dict[Strength, list[Entry]], sources: Sources, medium: Medium, issues: list[Issue]
 ) -> RankedSettings:
+    """One analysis's settings, each taken from the strongest entry that gives it."""
     ranked = [
         ((strength, bool(entry.analysis)), entry)
         for strength, layer in layers.items()

@@ -13,6 +13,8 @@ from bayesbatch.readers.prior_table import read_prior_table
 
 
 class _Candidate(NamedTuple):
+    """A table of priors that may exist, and how strongly it was given."""
+
     copies: list[list[Grid]]
     """Where the table might be, once for each input that has it."""
     strength: Strength
@@ -21,11 +23,11 @@ class _Candidate(NamedTuple):
 
 
 def chosen_prior_table(
-    plan: RankedSettings, analyses: Sequence[str], sources: Sources, issues: list[Issue]
+    ranked: RankedSettings, analyses: Sequence[str], sources: Sources, issues: list[Issue]
 ) -> PriorTable | None:
     """The strongest table that has rows for the analysis, unless `prior` is stronger still."""
-    settings, prior = plan.settings, plan.ranks.get("prior")
-    for candidate in _candidates(plan, sources, prior[0] if prior else Strength.PREVIOUS):
+    settings, prior = ranked.settings, ranked.ranks.get("prior")
+    for candidate in _candidates(ranked, sources, prior[0] if prior else Strength.PREVIOUS):
         if not (table := _read(candidate, settings, analyses, issues)):
             continue
         if not prior or prior[0] < candidate.strength:
@@ -40,9 +42,10 @@ def chosen_prior_table(
     return None
 
 
-def _candidates(plan: RankedSettings, sources: Sources, weakest: Strength) -> Iterator[_Candidate]:
-    settings = plan.settings
-    if (rank := plan.ranks.get("prior_table")) and rank[0] >= weakest:
+def _candidates(ranked: RankedSettings, sources: Sources, weakest: Strength) -> Iterator[_Candidate]:
+    """The table that `prior_table` names, a Priors sheet, then the earlier result's, down to a given strength."""
+    settings = ranked.settings
+    if (rank := ranked.ranks.get("prior_table")) and rank[0] >= weakest:
         if not settings.prior_table:
             return
         yield _Candidate(sources.side_tables(settings.prior_table, "Priors", settings), *rank)
@@ -57,6 +60,7 @@ def _candidates(plan: RankedSettings, sources: Sources, weakest: Strength) -> It
 
 
 def _read(candidate: _Candidate, settings: Settings, analyses: Sequence[str], issues: list[Issue]) -> PriorTable | None:
+    """The candidate's table, or None if it has no rows for this analysis."""
     tables = [table for grids in candidate.copies if (table := read_prior_table(grids, settings, analyses, issues))]
     if other := next((each for each in tables[1:] if not tables[0].same_as(each)), None):
         message = f"These priors differ from those in {tables[0].name}. Workbooks that are combined must agree."

@@ -24,6 +24,8 @@ _ITEMS_IN_A_CELL = 200
 
 @dataclass(frozen=True)
 class FileRecord:
+    """A file that a job read."""
+
     path: Path
     sha256: str
     encoding: str = ""
@@ -40,6 +42,8 @@ class Checksums:
 
 @dataclass(frozen=True)
 class AnalysisRecord:
+    """One analysis's part of the Run table."""
+
     settings: Mapping[str, str]
     """Every setting in force. Those that name a file hold its whole path."""
     defaults: Sequence[str]
@@ -68,7 +72,7 @@ class RunRecord:
     product_version: str = VERSION
 
     def table(self, folder: Path) -> pd.DataFrame:
-        """The record as it is written in a folder."""
+        """The Run sheet's names and values, with paths relative to the folder that the result is written in."""
         return pd.DataFrame(self._rows(folder.resolve()), columns=["name", "value"], dtype="str")
 
     def _rows(self, folder: Path) -> Iterator[tuple[str, str]]:
@@ -119,13 +123,11 @@ class RunRecord:
                 for kind in ("input", "file")
             }
             analyses = {name: _read_analysis(cells, name) for name in _from_cells(cells["analyses"]) or [""]}
-            record = cls(
-                one["time"], files["input"], files["file"], analyses, int(one.get("holdout", 0)), one["product_version"]
-            )
+            holdout = int(one.get("holdout", 0))
+            return cls(one["time"], files["input"], files["file"], analyses, holdout, one["product_version"])
         except (LookupError, ValueError, csv.Error) as error:
             message = f"The Run sheet has been edited, and cannot be read ({error}). Use the result as it was written."
             raise refusal(Code.NOT_A_RESULT, path.name, message) from None
-        return record
 
 
 def _read_analysis(cells: Mapping[str, list[str]], name: str) -> AnalysisRecord:
@@ -138,12 +140,12 @@ def _read_analysis(cells: Mapping[str, list[str]], name: str) -> AnalysisRecord:
     settings = {setting: own[setting][0] for setting in SETTINGS if setting in own or setting == "family"}
     lists = (_from_cells(own.get(key, [])) for key in ("periods_absorbed", "data_digests"))
     record = AnalysisRecord(settings, _from_cells(own["defaults"]), next(lists), next(lists), seal)
-    record.as_settings(name)
+    record.as_settings(name)  # Raises ValueError for a setting that no longer parses.
     return record
 
 
 def _relative(path: Path, folder: Path) -> str:
-    """A path from a folder. On another drive, no such path exists."""
+    """A path relative to a folder, or the whole path if it is on another drive."""
     return Path(os.path.relpath(path, folder) if path.drive == folder.drive else path).as_posix()
 
 

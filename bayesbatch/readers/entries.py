@@ -15,7 +15,7 @@ from bayesbatch.readers.header import Need, find_header
 from bayesbatch.readers.tables import read_whole, sheet_grid
 
 REMARKS = ("help", "note", "notes", "comment", "comments", "description", "source")
-"""Headers of columns that are there for people."""
+"""Headers of columns that hold comments, and are not read."""
 _SHARED = ("value", "all")
 
 
@@ -32,7 +32,7 @@ class Entry:
 
 
 def sheet_entries(book: Workbook, folder: Path, *, name_file: bool) -> list[Entry]:
-    """A workbook's Settings sheet, if it has one. A blank value says nothing, but its analysis still exists."""
+    """An entry for each cell of a workbook's Settings sheet. Blank ones show only that an analysis exists."""
     if not (name := book.find("Settings")) or not (grid := sheet_grid(book, name, name_file=name_file)).head():
         return []
     need = Need(["setting"], "The sheet needs the headers setting and value")

@@ -33,11 +33,12 @@ class StoredResult:
         )
 
     def grid(self, sheet: str) -> Grid | None:
+        """A sheet's cells, or None if the result has no such sheet."""
         book = self.file.workbook
         return sheet_grid(book, name, name_file=True) if book and (name := book.find(sheet)) else None
 
     def require(self, analysis: str) -> str:
-        """The name here of one of a later job's analyses."""
+        """This result's spelling of an analysis's name. A result that lacks the analysis is refused."""
         names = {canonical(name): name for name in self.record.analyses}
         if canonical(analysis) not in names:
             has = f"the analyses {listed(list(names.values()))}" if any(names) else "one analysis, with no name"
@@ -48,6 +49,7 @@ class StoredResult:
         return names[canonical(analysis)]
 
     def analysis(self, name: str) -> StoredAnalysis:
+        """An analysis's keys and result columns, with its part of the Run table."""
         record = self.record.analyses[name]
         if self.record.holdout:
             raise refusal(Code.NOT_A_RESULT, self.file.path.name, "This is a backtest, which has no estimates.")
@@ -65,12 +67,14 @@ class StoredResult:
         )
 
     def backtest(self) -> pd.DataFrame:
+        """The scores on the Backtest sheet."""
         header, (method,) = self._header("Backtest", ["method"])
         names = {at: name for at, name in enumerate(header.names) if name}
         text = {method, *(at for at, name in names.items() if name == "analysis")}
         return _frame(self._read(header, text, set(names) - text), names)
 
     def _header(self, sheet: str, names: list[str]) -> tuple[Header, list[int]]:
+        """A sheet's header, and the positions of the named columns in it."""
         if not (grid := self.grid(sheet)):
             raise refusal(Code.EDITED_RESULT, self.file.path.name, f"The sheet {sheet} is missing. {_RESTORE}.")
         needs = [Need([name], _RESTORE) for name in names]
