@@ -1,4 +1,4 @@
-"""Which segments a chart draws, and on what scale, so that it reads as well with 100,000 as with 5."""
+"""Chooses the segments that a chart draws, and whether its axis is logarithmic."""
 
 from dataclasses import dataclass
 
@@ -12,7 +12,7 @@ from bayesbatch.writers.text import printable
 
 @dataclass(frozen=True)
 class Sample:
-    """Positions in an analysis's table, in ascending order of some figure, out of `total` that could be drawn."""
+    """The row positions to draw, ascending by `order`, out of `total` segments that could be drawn."""
 
     segments: Ints
     total: int
@@ -23,26 +23,31 @@ class Sample:
 
     @property
     def caption(self) -> str:
-        """What was left out, if anything was."""
+        """Says how the segments were sampled. Empty if all are drawn."""
         if len(self) == self.total:
             return ""
         return f"{len(self):,} of {self.total:,} segments, evenly spaced by {self.order}"
 
+    @property
+    def sentence(self) -> str:
+        """The caption as a sentence."""
+        return self.caption and f"Shown: {self.caption}."
+
 
 def by_estimate(analysis: Analysis, most: int) -> Sample:
-    """Segments from the lowest estimate to the highest, with both of those."""
+    """Up to `most` segments at even steps of rank, including the lowest estimate and the highest."""
     estimate = floats(analysis.table, "estimate")
-    return _evenly(estimate, np.isfinite(estimate), most, "rank")
+    return _sample_evenly(estimate, np.isfinite(estimate), most, "rank")
 
 
 def by_exposure(analysis: Analysis, most: int, column: str = "exposure") -> Sample:
-    """Segments that have both an observed value and an estimate, from the least exposure to the most."""
+    """Up to `most` segments that have an observed value and an estimate, at even steps of exposure rank."""
     exposure, observed, estimate = (floats(analysis.table, name) for name in (column, "observed", "estimate"))
-    return _evenly(exposure, (exposure > 0) & np.isfinite(observed) & np.isfinite(estimate), most, "exposure")
+    return _sample_evenly(exposure, (exposure > 0) & np.isfinite(observed) & np.isfinite(estimate), most, "exposure")
 
 
 def axis_title(analysis: Analysis) -> str:
-    """What the estimate is, as an axis says it."""
+    """The estimated quantity, capitalised and shortened for an axis."""
     return printable(analysis.quantity[:1].upper() + analysis.quantity[1:], 64)
 
 
@@ -54,7 +59,7 @@ def needs_log_scale(values: Floats) -> bool:
     return bool(0 < middle / 1e6 < known.min() and known.max() / 6 > middle)
 
 
-def _evenly(values: Floats, usable: Bools, most: int, order: str) -> Sample:
+def _sample_evenly(values: Floats, usable: Bools, most: int, order: str) -> Sample:
     candidates = np.flatnonzero(usable)
     ranked = candidates[np.argsort(values[candidates], kind="stable")]
     steps = np.linspace(0, len(ranked) - 1, min(most, len(ranked))).round().astype(int)

@@ -19,15 +19,15 @@ _FORMULA_START = r"^([=+\-@\t\r])"
 
 
 def write_csv_rows(table: pd.DataFrame, stream: BinaryIO) -> None:
-    """UTF-8, under a header. Text that a spreadsheet would take for a formula gains an apostrophe."""
+    """Write a header and rows in UTF-8. Text that a spreadsheet would take for a formula gains an apostrophe."""
     data = to_arrow(table)
-    header = data.slice(0, 0).rename_columns(_disarmed(pa.array(data.column_names, pa.large_string())).to_pylist())
+    header = data.slice(0, 0).rename_columns(_defused(pa.array(data.column_names, pa.large_string())).to_pylist())
     stream.write(_csv_text(header, header=True))
     stream.writelines(_in_slices(data, _csv_rows))
 
 
 def write_json(status: str, tables: Mapping[str, pd.DataFrame], stream: BinaryIO) -> None:
-    """One object: the status, and a list of records for each table. pandas would round to 15 digits."""
+    """Write one object with the status and a list of records for each table. Unlike pandas, it keeps every digit."""
     stream.write(f'{{"status": {json.dumps(status)}'.encode())
     for name, table in tables.items():
         stream.write(f",\n{json.dumps(name)}: [".encode())
@@ -43,14 +43,15 @@ def _in_slices(data: pa.Table, encode: Callable[[pa.Table], bytes]) -> Iterator[
         yield from pool.map(encode, (data.slice(start, _SLICE_ROWS) for start in range(0, len(data), _SLICE_ROWS)))
 
 
-def _disarmed(column: pa.Array) -> pa.Array:
+def _defused(column: pa.Array) -> pa.Array:
+    """The column, with an apostrophe before any text that a spreadsheet would run as a formula."""
     if pa.types.is_large_string(column.type) and pc.any(pc.match_substring_regex(column, _FORMULA_START)).as_py():
         return pc.replace_substring_regex(column, _FORMULA_START, r"'\1")
     return column
 
 
 def _csv_rows(data: pa.Table) -> bytes:
-    return _csv_text(pa.table([_disarmed(column) for column in data.columns], names=data.column_names), header=False)
+    return _csv_text(pa.table([_defused(column) for column in data.columns], names=data.column_names), header=False)
 
 
 def _csv_text(data: pa.Table, *, header: bool) -> bytes:

@@ -1,4 +1,4 @@
-"""Which segments are worth a reader's first look."""
+"""Chooses the few segments that a summary lists."""
 
 from dataclasses import dataclass
 
@@ -48,16 +48,16 @@ def highlights(analysis: Analysis, most: int) -> list[Highlight]:
     estimate, score = floats(analysis.table, "estimate"), _distance_from_prior(analysis.table)
     above, below = clear_of_prior(analysis.table)
     found = [
-        _leading(analysis, "Clearly above their prior", above, score, most),
-        _leading(analysis, "Clearly below their prior", below, -score, most),
+        _top_segments(analysis, "Clearly above their prior", above, score, most),
+        _top_segments(analysis, "Clearly below their prior", below, -score, most),
     ]
     rest = np.isfinite(estimate) & ~above & ~below
     if len(estimate) <= 2 * most:
-        found.append(_leading(analysis, "Other segments" if any(found) else "Estimates", rest, estimate, 2 * most))
+        found.append(_top_segments(analysis, "Other segments" if any(found) else "Estimates", rest, estimate, 2 * most))
     elif (above | below).sum() < most and rest.any():
         middle = np.median(estimate[np.isfinite(estimate)])
-        found.append(_leading(analysis, "Highest estimates", estimate > middle, estimate, most, count=False))
-        found.append(_leading(analysis, "Lowest estimates", estimate < middle, -estimate, most, count=False))
+        found.append(_top_segments(analysis, "Highest estimates", estimate > middle, estimate, most, count=False))
+        found.append(_top_segments(analysis, "Lowest estimates", estimate < middle, -estimate, most, count=False))
     return [each for each in found if each]
 
 
@@ -65,7 +65,7 @@ def movers(analysis: Analysis, most: int) -> list[Highlight]:
     """The segments whose estimate has changed most since the earlier result, if any has."""
     size = np.abs(floats(analysis.table, "change"))
     moved = size > _ROUNDING * np.abs(floats(analysis.table, "estimate"))
-    found = _leading(analysis, "Largest changes since the earlier result", moved, size, most, count=False)
+    found = _top_segments(analysis, "Largest changes since the earlier result", moved, size, most, count=False)
     return [found] if found else []
 
 
@@ -91,14 +91,14 @@ def keys_of(analysis: Analysis) -> pd.DataFrame:
 
 
 def _distance_from_prior(table: pd.DataFrame) -> Floats:
-    """In standard deviations. A quarter of the interval stands in where there is none."""
+    """Estimate less prior mean, in standard deviations. With no sd, a quarter of the interval's width is used."""
     sd = floats(table, "sd")
     with np.errstate(all="ignore"):
         spread = np.where(np.isfinite(sd), sd, (floats(table, "upper") - floats(table, "lower")) / 4)
         return (floats(table, "estimate") - floats(table, "prior_estimate")) / spread
 
 
-def _leading(
+def _top_segments(
     analysis: Analysis, title: str, among: Bools, score: Floats, most: int, *, count: bool = True
 ) -> Highlight | None:
     candidates = np.flatnonzero(among)

@@ -1,4 +1,4 @@
-"""How many digits a column of figures needs, for a workbook and for the report alike."""
+"""Chooses the digits shown for each column of numbers, in the workbook and the report."""
 
 import math
 from dataclasses import dataclass, replace
@@ -42,7 +42,7 @@ class NumberStyle:
         return f"{number:.2e}" if 0 < number < self.tiny else f"{number:z,.{self.decimals}f}"
 
     def showing(self, values: Floats) -> "NumberStyle":
-        """A small rate must never show as zero. Among figures of both signs, near zero is just what it means."""
+        """This style, with an exponent for positive values that would round to zero, unless some are negative."""
         tiny = 10.0**-self.decimals
         needed = not (self.exponent or self.percent or (values < 0).any()) and ((values > 0) & (values < tiny)).any()
         return replace(self, tiny=tiny if needed else 0.0)
@@ -61,7 +61,7 @@ def floats(table: pd.DataFrame, name: str) -> Floats:
 def number_styles(table: pd.DataFrame, least_decimals: int = 0) -> dict[str, NumberStyle]:
     """A style for each column of numbers. Those in the estimate's units share their digits, so that they line up."""
     styles = {}
-    quantity = _fitted(floats(table, "estimate"), floats(table, "sd")) if "estimate" in table else None
+    quantity = _style_for(floats(table, "estimate"), floats(table, "sd")) if "estimate" in table else None
     for name in table.select_dtypes("number"):
         column, values = declared(str(name)), floats(table, str(name))
         scale = column.scale if column else "size"
@@ -70,7 +70,7 @@ def number_styles(table: pd.DataFrame, least_decimals: int = 0) -> dict[str, Num
         elif scale == "quantity" and quantity:
             style = quantity
         else:
-            style = _fitted(values, least=least_decimals) or NumberStyle(0)
+            style = _style_for(values, least=least_decimals) or NumberStyle(0)
         styles[str(name)] = style.showing(values)
     return styles
 
@@ -85,8 +85,8 @@ def _decimals(sizes: Floats, significant: int) -> int:
     return significant - 1 - math.floor(math.log10(np.sort(sizes)[(len(sizes) - 1) // 2]))
 
 
-def _fitted(values: Floats, errors: Floats | None = None, least: int = 0) -> NumberStyle | None:
-    """Four figures of a typical value, and enough more to show a typical error."""
+def _style_for(values: Floats, errors: Floats | None = None, least: int = 0) -> NumberStyle | None:
+    """A style with four significant digits of the median value, and two of the median error. None if all are 0."""
     if not len(sizes := _sizes(values)):
         return None
     decimals = _decimals(sizes, _SIGNIFICANT)

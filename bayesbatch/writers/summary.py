@@ -1,4 +1,4 @@
-"""What a summary says. The workbook and the report only lay it out."""
+"""The sentences and short tables of a summary, which the workbook and the report each lay out."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -32,7 +32,7 @@ Fact = tuple[str, str]
 
 @dataclass(frozen=True)
 class Section:
-    """What is said about one analysis, or about a backtest."""
+    """The part of a summary that covers one analysis, or a backtest."""
 
     name: str
     facts: Sequence[Fact]
@@ -41,13 +41,13 @@ class Section:
 
     @property
     def heading(self) -> str:
-        """Its name, or a general one."""
+        """The analysis's name, or a general heading if it has none."""
         return self.name or ("What was done" if self.analysis else "What the backtest shows")
 
 
 @dataclass(frozen=True)
 class Summary:
-    """A page's worth about a whole job. All its text is printable."""
+    """The summary of a whole job. Its text holds no control codes."""
 
     title: str
     status: str

@@ -1,4 +1,4 @@
-"""Users' text, made safe to show, and the room that it needs."""
+"""Makes users' text safe to display, and measures the height of wrapped text."""
 
 import math
 import re

@@ -21,7 +21,7 @@ _LONGEST_KEY = 32
 
 
 def outcome_of(result: bayesbatch.Result, written: Sequence[Path], *, brief: bool) -> Outcome:
-    """With `brief`, the summary is one line."""
+    """A finished job's warnings, terminal summary and JSON details. With `brief`, the summary is one line."""
     issues = [issue for issue in result.problems if not issue.repeat]
     segments = max((len(each.table) for each in result.analyses), default=0)
     ending = f"Wrote {' and '.join(map(str, written))}" if written else f"Checked {result.source}"

@@ -46,11 +46,11 @@ _STYLE = {
 
 @dataclass(frozen=True)
 class Picture:
-    """A finished figure. `address` holds the image itself."""
+    """A finished figure. `data_url` holds the SVG image."""
 
     title: str
     caption: str
-    address: str
+    data_url: str
 
 
 @contextmanager
@@ -109,5 +109,5 @@ def picture(figure: "Figure", title: str, *sentences: str) -> Picture:
         figure.legend(entries.values(), entries, loc="outside upper center", ncols=min(len(entries), 5))
     image = io.BytesIO()
     figure.savefig(image, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
-    address = f"data:image/svg+xml;base64,{base64.b64encode(image.getvalue()).decode()}"
-    return Picture(title, " ".join(filter(None, sentences)), address)
+    data_url = f"data:image/svg+xml;base64,{base64.b64encode(image.getvalue()).decode()}"
+    return Picture(title, " ".join(filter(None, sentences)), data_url)

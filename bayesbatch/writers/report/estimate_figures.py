@@ -5,7 +5,7 @@ import pandas as pd
 
 from bayesbatch.pipeline.result import Analysis
 from bayesbatch.writers import palette
-from bayesbatch.writers.chart_points import Sample, axis_title, by_estimate, by_exposure
+from bayesbatch.writers.chart_points import axis_title, by_estimate, by_exposure
 from bayesbatch.writers.highlights import clear_of_prior, keys_of, labels
 from bayesbatch.writers.number_styles import floats
 from bayesbatch.writers.report.canvas import Picture, panels, picture, scale
@@ -13,11 +13,6 @@ from bayesbatch.writers.summary import percent, score_table
 
 _MOST_INTERVALS = 40
 _MOST_POINTS = 300
-
-
-def sampling(sample: Sample) -> str:
-    """The sentence that owns up to a sample, if it is one."""
-    return f"Shown: {sample.caption}." if sample.caption else ""
 
 
 def intervals(analysis: Analysis) -> Picture | None:
@@ -49,7 +44,7 @@ def intervals(analysis: Analysis) -> Picture | None:
         "Estimates and their intervals",
         f"Each line is a {percent(analysis.settings.level)} interval.",
         "Where two overlap by much, their order may well be chance.",
-        sampling(sample),
+        sample.sentence,
     )
 
 
@@ -74,7 +69,7 @@ def shrinkage(analysis: Analysis) -> Picture | None:
         figure,
         "From observed to estimate",
         "A line joins each segment's own record to its estimate. With less exposure, the prior counts for more.",
-        sampling(sample),
+        sample.sentence,
     )
 
 

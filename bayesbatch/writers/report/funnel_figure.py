@@ -13,7 +13,6 @@ from bayesbatch.writers.highlights import keys_of, labels
 from bayesbatch.writers.number_styles import floats
 from bayesbatch.writers.prior_groups import MOST_PANELS, group_name, sharing_a_prior
 from bayesbatch.writers.report.canvas import Picture, panels, picture, scale
-from bayesbatch.writers.report.estimate_figures import sampling
 from bayesbatch.writers.summary import percent
 
 if TYPE_CHECKING:
@@ -59,7 +58,7 @@ def funnel(analysis: Analysis, curves: Curves) -> Picture | None:
         f"The limits hold {percent(level)} of what the prior predicts. They allow for real differences between",
         f"segments as well as for chance. Outside them: {outside:,} of {counted(tested, 'segment')},",
         f"where the prior expects up to about {max(1, round(tested * (1 - level))):,}.",
-        sampling(sample),
+        sample.sentence,
     )
 
 

@@ -23,7 +23,7 @@ from bayesbatch.writers.number_styles import floats, number_styles
 from bayesbatch.writers.observed import on_one_scale
 from bayesbatch.writers.summary import percent
 from bayesbatch.writers.text import printable
-from bayesbatch.writers.workbook.sheets import Sheet
+from bayesbatch.writers.workbook.sheets import OutputSheet
 from bayesbatch.writers.workbook.table_sheet import table_sheet
 
 _NAME = "Charts"
@@ -81,7 +81,7 @@ class Charts:
     def __bool__(self) -> bool:
         return bool(self._plots)
 
-    def sheet(self) -> Sheet:
+    def sheet(self) -> OutputSheet:
         """The points, and a stand-in for each chart."""
         points = pd.concat((plot.points for plot in self._plots), ignore_index=True)
         # Analyses in different units have no number format in common.

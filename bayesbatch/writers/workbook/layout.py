@@ -14,7 +14,7 @@ from bayesbatch.writers.tables import stacked_levels
 from bayesbatch.writers.workbook.chart_sheet import Charts, put_charts
 from bayesbatch.writers.workbook.guide import guide_table
 from bayesbatch.writers.workbook.result_sheet import result_sheet
-from bayesbatch.writers.workbook.sheets import Sheet, workbook_bytes
+from bayesbatch.writers.workbook.sheets import OutputSheet, workbook_bytes
 from bayesbatch.writers.workbook.summary_sheet import summary_sheet
 from bayesbatch.writers.workbook.table_sheet import table_sheet
 
@@ -44,7 +44,7 @@ def write_issues_workbook(problems: Sequence[Issue], stream: BinaryIO) -> None:
     stream.write(workbook_bytes([_issues_sheet(problems)]).getbuffer())
 
 
-def _supporting_sheets(findings: Findings) -> Iterator[Sheet]:
+def _supporting_sheets(findings: Findings) -> Iterator[OutputSheet]:
     if findings.backtest:
         yield _figures_sheet("Backtest", findings.backtest.table)
     if (levels := stacked_levels(findings.analyses)) is not None:
@@ -58,11 +58,11 @@ def _supporting_sheets(findings: Findings) -> Iterator[Sheet]:
         yield table_sheet("Priors", findings.priors)
 
 
-def _figures_sheet(name: str, table: pd.DataFrame) -> Sheet:
+def _figures_sheet(name: str, table: pd.DataFrame) -> OutputSheet:
     return table_sheet(name, table, number_styles(table))
 
 
-def _issues_sheet(problems: Sequence[Issue]) -> Sheet:
+def _issues_sheet(problems: Sequence[Issue]) -> OutputSheet:
     if len(problems) > _MOST_ISSUES:
         # Repeats are counted in other issues, so they are the ones to lose.
         problems = sorted(problems, key=lambda problem: problem.repeat)[:_MOST_ISSUES]

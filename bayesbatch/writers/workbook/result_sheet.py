@@ -12,12 +12,12 @@ from bayesbatch.writers import palette
 from bayesbatch.writers.number_styles import number_styles
 from bayesbatch.writers.observed import on_one_scale
 from bayesbatch.writers.summary import flag_counts
-from bayesbatch.writers.workbook.sheets import Sheet
+from bayesbatch.writers.workbook.sheets import OutputSheet
 from bayesbatch.writers.workbook.table_sheet import table_sheet
 
 
-def result_sheet(analysis: Analysis) -> Sheet:
-    """The analysis's table, exactly as it is, dressed for reading."""
+def result_sheet(analysis: Analysis) -> OutputSheet:
+    """The analysis's table, with number formats, shading and a print area."""
     table, keys = analysis.table, len(analysis.settings.segment)
     audit = [name for name in table.columns[keys:] if (column := declared(name)) and column.audit]
     # Audit figures are shown unrounded. That is also quicker: the library pays for a format in every cell.

@@ -20,7 +20,7 @@ _SPOOLED_BYTES_A_CELL = 50
 
 
 @dataclass
-class Sheet:
+class OutputSheet:
     """`rows` is an Arrow table, or a few records with no MARKUP. `options` are the library's, for this sheet."""
 
     name: str
@@ -28,7 +28,7 @@ class Sheet:
     options: dict[str, Any]
 
 
-def workbook_bytes(sheets: Sequence[Sheet]) -> io.BytesIO:
+def workbook_bytes(sheets: Sequence[OutputSheet]) -> io.BytesIO:
     """The workbook, in memory. Large sheets pass through nameless spool files, which is quicker and leaner."""
     options: dict[str, Any] = defaultdict(dict)
     spooled_cells = 0

@@ -12,7 +12,7 @@ from bayesbatch.writers.highlights import HEADINGS
 from bayesbatch.writers.number_styles import NumberStyle, floats, number_styles
 from bayesbatch.writers.summary import SCORE_HEADINGS, Fact, Section, Summary, highlight_styles, score_table, summarise
 from bayesbatch.writers.text import MARKUP, wrapped_height
-from bayesbatch.writers.workbook.sheets import Sheet
+from bayesbatch.writers.workbook.sheets import OutputSheet
 from bayesbatch.writers.workbook.table_sheet import A4_PAGE, header_format, number_width
 
 _PAGE_WIDTH = 112
@@ -51,7 +51,7 @@ class _Table:
     def _add(self, label: str, figures: Mapping[Any, float], look: Format) -> None:
         self.formats[len(self.records)] = look
         blank = dict.fromkeys([_MARGIN, _LABEL, _OVERFLOW, *self.widths])
-        self.records.append({**blank, _LABEL: _plain(label), **figures})
+        self.records.append({**blank, _LABEL: _without_markup(label), **figures})
 
     def _fit(self, figures: pd.DataFrame, styles: Mapping[str, NumberStyle]) -> None:
         for name, style in styles.items():
@@ -72,7 +72,7 @@ class _Page:
 
     def banner(self, text: str, look: Format, height: float) -> None:
         row = len(self.heights)
-        self.merges.append((row, 0, row, len(self.widths) - 1, _plain(text), look.set_align("vcenter")))
+        self.merges.append((row, 0, row, len(self.widths) - 1, _without_markup(text), look.set_align("vcenter")))
         self.heights[row] = height
 
     def heading(self, text: str) -> None:
@@ -84,12 +84,12 @@ class _Page:
         for label, text in facts:
             row = len(self.heights)
             self.merges.append((row, 0, row, 1, label, _wrapped().set_bold().set_font_color(colour)))
-            self.merges.append((row, 2, row, len(self.widths) - 1, _plain(text), _wrapped()))
+            self.merges.append((row, 2, row, len(self.widths) - 1, _without_markup(text), _wrapped()))
             # Spreadsheet programs do not fit a row to merged cells.
             self.heights[row] = max(wrapped_height(text, sum(self.widths[2:])), wrapped_height(label, _LABEL_WIDTH))
 
 
-def summary_sheet(findings: Findings) -> Sheet:
+def summary_sheet(findings: Findings) -> OutputSheet:
     """The first sheet of a result."""
     summary = summarise(findings)
     table = _scores(findings.backtest.table) if findings.backtest else _segments(summary.sections)
@@ -114,13 +114,13 @@ def summary_sheet(findings: Findings) -> Sheet:
     }
     if not table.records:
         # Widths can be given only to columns that have a header, so these have unseen ones.
-        return Sheet("Summary", [{" " * (index + 1): None for index in range(len(widths))}], options)
+        return OutputSheet("Summary", [{" " * (index + 1): None for index in range(len(widths))}], options)
     options["header_format"] = header_format("right")
     options["ignore_errors"] = [_LABEL]
-    return Sheet("Summary", table.records, options)
+    return OutputSheet("Summary", table.records, options)
 
 
-def _plain(text: str) -> str:
+def _without_markup(text: str) -> str:
     return f" {text}" if text.startswith(MARKUP) else text
 
 

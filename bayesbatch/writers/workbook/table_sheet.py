@@ -13,7 +13,7 @@ from bayesbatch.writers import palette
 from bayesbatch.writers.number_styles import NumberStyle, floats
 from bayesbatch.writers.tables import to_arrow
 from bayesbatch.writers.text import LONGEST_CELL, wrapped_height
-from bayesbatch.writers.workbook.sheets import Sheet
+from bayesbatch.writers.workbook.sheets import OutputSheet
 
 A4_PAGE = {"paper_size": 9, "margins": {"left": 0.55, "right": 0.55, "top": 0.6, "bottom": 0.75}}
 
@@ -33,7 +33,7 @@ def header_format(alignment: str) -> Format:
 
 def table_sheet(
     name: str, table: pd.DataFrame, styles: Mapping[str, NumberStyle] | None = None, *, keys: int = 0, prose: str = ""
-) -> Sheet:
+) -> OutputSheet:
     """One plain table, with its first `keys` columns frozen and its `prose` column wrapped.
 
     A number with no style is shown unrounded, as far as its column allows.
@@ -75,7 +75,7 @@ def table_sheet(
         "ignore_errors": texts,
         "page_setup": A4_PAGE | page,
     }
-    return Sheet(name, pa.table(columns, names=data.column_names), options)
+    return OutputSheet(name, pa.table(columns, names=data.column_names), options)
 
 
 def number_width(values: Floats, style: NumberStyle) -> float:
