@@ -67,7 +67,7 @@ def carry_out(request: Request, output: Path | None = None, report: Path | None 
         if target:
             require_target(target, suffixes, read)
     to_workbook = output is not None and output.suffix.lower() == ".xlsx"
-    with _leaving_issues(output if to_workbook and not holdout else None, read):
+    with _issues_notice(output if to_workbook and not holdout else None, read):
         result = _compute(
             request,
             holdout,
@@ -104,8 +104,8 @@ def _open(inputs: Sequence[Path | pd.DataFrame]) -> list[InputFile | pd.DataFram
 
 
 @contextmanager
-def _leaving_issues(output: Path | None, inputs: Sequence[Path]) -> Iterator[None]:
-    """So that a scheduled run is seen to fail, keep `<output>.issues.xlsx` for as long as it does."""
+def _issues_notice(output: Path | None, inputs: Sequence[Path]) -> Iterator[None]:
+    """Write `<output>.issues.xlsx` if the block is refused, and remove it if the block succeeds."""
     notice = output.with_suffix(".issues.xlsx") if output else None
     if not notice or is_among(notice, inputs):
         yield

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-def _unwatched(_stage: str, _share: float) -> None:
+def _ignore_progress(_stage: str, _share: float) -> None:
     pass
 
 
@@ -29,5 +29,5 @@ class Request:
     """How `settings` were given, so that messages can speak of flags or of keywords."""
     folder: Path = Path()
     """What paths in `settings` are relative to."""
-    progress: Callable[[str, float], None] = _unwatched
+    progress: Callable[[str, float], None] = _ignore_progress
     """Told the stage that the job is in, and roughly the share of it that is done."""

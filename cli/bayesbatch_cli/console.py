@@ -20,7 +20,7 @@ _PATIENCE_SECONDS = 1.0
 _STEPS = 1000
 
 
-def say(text: str, *, error: bool = False) -> None:
+def echo(text: str, *, error: bool = False) -> None:
     """Print text that may hold users' keys, with no control codes and nothing that the terminal cannot show."""
     encoding = getattr(sys.stderr if error else sys.stdout, "encoding", None) or "utf-8"
     with suppress(BrokenPipeError):  # A reader that stops early, as `head` does, is no failure of the job.
@@ -29,6 +29,8 @@ def say(text: str, *, error: bool = False) -> None:
 
 @dataclass(frozen=True)
 class Console:
+    """How outcomes are printed, as chosen by --strict, --json, --quiet and `-o -`."""
+
     strict: bool = False
     as_json: bool = False
     quiet: bool = False
@@ -41,16 +43,16 @@ class Console:
             try:
                 for name, outcome in zip(names, outcomes, strict=True):
                     done.append(outcome)
-                    self._report(outcome, f"{name}: " if len(names) > 1 else "")
+                    self._print_outcome(outcome, f"{name}: " if len(names) > 1 else "")
             except KeyboardInterrupt:
-                say("Interrupted. No file is left half-written.", error=True)
+                echo("Interrupted. No file is left half-written.", error=True)
                 done += [Outcome(INTERRUPTED)] * (len(names) - len(done))
             code = worst([outcome.exit_code(strict=self.strict) for outcome in done])
-            self._conclude(done, names, code)
+            self._print_total(done, names, code)
         except OSError as error:
             code = CANNOT_OPEN
             with suppress(OSError):
-                say(f"Standard output cannot be written: {error.strerror}.", error=True)
+                echo(f"Standard output cannot be written: {error.strerror}.", error=True)
         try:
             if sys.stdout:
                 sys.stdout.flush()
@@ -58,31 +60,31 @@ class Console:
             sys.stdout = None  # Or Python would try again as it exits, and change the exit code.
         sys.exit(code)
 
-    def _conclude(self, done: Sequence[Outcome], names: Sequence[str], code: int) -> None:
+    def _print_total(self, done: Sequence[Outcome], names: Sequence[str], code: int) -> None:
         if self.as_json:
             records = [self._record(outcome, name) for name, outcome in zip(names, done, strict=True)]
-            say(
+            echo(
                 json.dumps(records[0] if len(done) == 1 else _combined(records, code), indent=2),
                 error=self.stdout_is_taken,
             )
         elif len(done) > 1 and not self.quiet:
             failed = [name for name, outcome in zip(names, done, strict=True) if outcome.code]
-            say(
+            echo(
                 f"{len(done) - len(failed)} of {len(done)} jobs done."
                 + f" Not done: {', '.join(failed)}." * bool(failed)
             )
 
-    def _report(self, outcome: Outcome, prefix: str) -> None:
+    def _print_outcome(self, outcome: Outcome, prefix: str) -> None:
         for issue in outcome.issues[:_MOST_ISSUES]:
             own = "" if issue.where.startswith(prefix[:-2].rpartition("/")[2]) else prefix
             line = f"{'warning: ' * (issue.severity == 'warning')}{own}{issue}"
-            say(" ".join(line.splitlines()), error=True)
+            echo(" ".join(line.splitlines()), error=True)
         if (more := len(outcome.issues) - _MOST_ISSUES) > 0:
-            say(f"... and {more:,} more issues. --json lists them all.", error=True)
+            echo(f"... and {more:,} more issues. --json lists them all.", error=True)
         if outcome.crash:
-            say(prefix + outcome.crash, error=True)
+            echo(prefix + outcome.crash, error=True)
         if outcome.summary and not (self.quiet or self.as_json):
-            say(outcome.summary, error=self.stdout_is_taken)
+            echo(outcome.summary, error=self.stdout_is_taken)
 
     def _record(self, outcome: Outcome, name: str) -> dict[str, object]:
         issues = [issue.record() for issue in outcome.issues]
@@ -119,5 +121,5 @@ def _combined(records: list[dict[str, object]], code: int) -> dict[str, object]:
 
 
 def print_answer(answer: Callable[[], str], name: str = "", *, as_json: bool = False) -> NoReturn:
-    """Finish a command whose whole result is some text."""
+    """Print the text that `answer` returns, or its error, and exit."""
     Console(as_json=as_json).finish(map(attempt, [lambda: Outcome(summary=answer())]), [name])

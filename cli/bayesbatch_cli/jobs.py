@@ -1,11 +1,11 @@
-"""Turns a command's inputs into jobs, names their outputs, and carries them out."""
+"""Turns a command's inputs into jobs, names their outputs, and runs them."""
 
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import bayesbatch
 from bayesbatch_cli.console import STDOUT, Console
@@ -16,6 +16,8 @@ from bayesbatch_cli.summary import outcome_of
 
 @dataclass(frozen=True)
 class Job:
+    """One request and its outputs. Calling it does the work, in this process or in a worker."""
+
     request: bayesbatch.Request
     output: Path | None = None
     report: Path | None = None
@@ -35,29 +37,37 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Order:
-    """What was typed. With no `ending` for the name of its outputs, a command writes nothing."""
+class Arguments:
+    """The command line of run, check or backtest."""
 
     inputs: Sequence[Path]
-    options: Mapping[str, object]
-    combine: bool = False
-    ending: str = ""
+    settings: Mapping[str, object]
+    ending: str
+    """What follows an input's name in the name of its result. With none, nothing is written."""
+    combine: bool
+    config: Path | None
     output: str | None = None
     report: Path | None = None
     holdout: int = 0
 
+    @classmethod
+    def of(cls, options: dict[str, Any], ending: str = "") -> "Arguments":
+        """Separate the settings from the command's own options."""
+        flags = {name: options.pop(name) for name in bayesbatch.SETTINGS}
+        settings = {name: value for name, value in flags.items() if value is not None}
+        return cls(settings=settings, ending=ending, **options)
+
     @property
     def tables(self) -> list[Sequence[Path]]:
+        """The inputs of each job."""
         return [self.inputs] if self.combine else [[path] for path in self.inputs]
 
     def jobs(self) -> list[Job]:
-        settings = {
-            name: value for name, value in self.options.items() if name in bayesbatch.SETTINGS and value is not None
-        }
-        config, several = self.options["config"], len(self.tables) > 1
+        """One job for each table. Raises UsageError if one would write over another's input or output."""
+        several = len(self.tables) > 1
         jobs = [
             Job(
-                bayesbatch.Request(table, settings, config if isinstance(config, Path) else None, "flag"),
+                bayesbatch.Request(table, self.settings, self.config, "flag"),
                 self._output(table[0], several=several),
                 self.report
                 and (self.report.with_name(f"{table[0].stem}.{self.report.name}") if several else self.report),
@@ -93,20 +103,21 @@ class Order:
         return None if self.output == STDOUT else target
 
 
-def fulfil(order: Order, console: Console, processes: int = 1) -> NoReturn:
+def run_jobs(arguments: Arguments, console: Console, processes: int = 1) -> NoReturn:
+    """Run and report every job, then exit."""
     jobs: list[Job] = []
 
     def plan() -> Outcome:
-        jobs.extend(order.jobs())
+        jobs.extend(arguments.jobs())
         return Outcome()
 
     if (planning := attempt(plan)).code:
         console.finish([planning])
-    console.finish(_outcomes(jobs, console, processes), [", ".join(map(str, table)) for table in order.tables])
+    console.finish(_outcomes(jobs, console, processes), [", ".join(map(str, table)) for table in arguments.tables])
 
 
 def _outcomes(jobs: Sequence[Job], console: Console, processes: int) -> Iterator[Outcome]:
-    """In the order of the jobs, however many run at once."""
+    """The outcome of each job, in the order of the jobs."""
     if min(processes, len(jobs)) > 1:
         yield from attempt_all(jobs, min(processes, len(jobs)))
         return

@@ -7,13 +7,9 @@ import signal
 import click
 
 import bayesbatch
-from bayesbatch_cli.backtest import backtest
-from bayesbatch_cli.check import check
-from bayesbatch_cli.explain import explain
-from bayesbatch_cli.families import families
-from bayesbatch_cli.run import run
-from bayesbatch_cli.template import template
-from bayesbatch_cli.verify import verify
+from bayesbatch_cli.commands.review import backtest, explain, verify
+from bayesbatch_cli.commands.start import families, template
+from bayesbatch_cli.commands.update import check, run
 
 _START = """\
 bayesbatch updates each segment's prior with its data, from a spreadsheet to a spreadsheet.

@@ -12,7 +12,7 @@ _WORST_LAST = (DONE, WARNINGS, INVALID, WRONG_USAGE, CANNOT_OPEN, OUR_BUG, INTER
 
 @dataclass(frozen=True)
 class Outcome:
-    """All that the terminal needs, small enough to pass between processes."""
+    """A job's exit code, issues and summary. It holds no tables, so a worker returns it cheaply."""
 
     code: int = DONE
     issues: Sequence[bayesbatch.Issue] = ()
@@ -29,6 +29,7 @@ class Outcome:
 
 
 def attempt(work: Callable[[], Outcome]) -> Outcome:
+    """The outcome of some work, or one that describes the error that it raised."""
     try:
         return work()
     except bayesbatch.InputError as error:
@@ -50,5 +51,5 @@ def attempt(work: Callable[[], Outcome]) -> Outcome:
 
 
 def worst(codes: Sequence[int]) -> int:
-    """A failure is worse than a warning, whatever their numbers."""
+    """The most serious exit code. Any failure outranks warnings."""
     return max(codes, key=_WORST_LAST.index)

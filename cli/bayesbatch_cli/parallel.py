@@ -12,7 +12,7 @@ def attempt_all(jobs: Sequence[Callable[[], Outcome]], processes: int) -> Iterat
     import multiprocessing
     from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 
-    with ProcessPoolExecutor(processes, initializer=_wait_quietly) as pool:
+    with ProcessPoolExecutor(processes, initializer=_ignore_interrupts) as pool:
         try:
             for future in [pool.submit(_attempt, job) for job in jobs]:
                 try:
@@ -24,18 +24,18 @@ def attempt_all(jobs: Sequence[Callable[[], Outcome]], processes: int) -> Iterat
                 worker.terminate()
 
 
-def _wait_quietly() -> None:
+def _ignore_interrupts() -> None:
     """Ctrl-C is for the command to handle, which then stops its workers."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 def _attempt(job: Callable[[], Outcome]) -> Outcome:
-    """A job that is stopped first clears away its temporary file."""
+    """Run a job in a worker. SIGTERM unwinds it, so that its temporary file is removed."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         return attempt(job)
     except KeyboardInterrupt:
         os._exit(INTERRUPTED)
     finally:
-        _wait_quietly()
+        _ignore_interrupts()

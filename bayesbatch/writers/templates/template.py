@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from bayesbatch.core.issues import Code, Issue, UsageError, refusal
+from bayesbatch.core.issues import Code, bad_usage, refusal
 from bayesbatch.core.limits import SHEET_ROWS
 from bayesbatch.core.wording import canonical, listed, quoted, suggestion
 from bayesbatch.families import FAMILIES, parse_family
@@ -23,7 +23,7 @@ _SHEET_COLUMNS = 16_384
 def write_template(kind: str, target: Path, *, example: bool = False, data: pd.DataFrame | None = None) -> None:
     """Write the template for a family's name or call, or `pure_premium`: blank, with an example, or around `data`."""
     if example and data is not None:
-        raise _misuse("A template holds either the example or your own table. Ask for one of them.")
+        raise bad_usage(_WHERE, "A template holds either the example or your own table. Ask for one of them.")
     if data is not None and (len(data) > SHEET_ROWS or len(data.columns) > _SHEET_COLUMNS):
         message = "The table is larger than a sheet. Run the file as it is, with its settings in a TOML file."
         raise refusal(Code.PAST_LIMIT, _WHERE, message)
@@ -47,10 +47,8 @@ def plan_template(kind: str, *, example: bool = False, data: pd.DataFrame | None
     else:
         family, call = FAMILIES[name], parse_family(kind, _WHERE).call if has_arguments else ""
         if example and call not in ("", parse_family(family.example.family, _WHERE).call):
-            raise _misuse(f"The example's rows suit only {family.example.family}. Ask for plain {name} to get it.")
+            raise bad_usage(
+                _WHERE, f"The example's rows suit only {family.example.family}. Ask for plain {name} to get it."
+            )
         plan = plans.family_example(family) if example else plans.family_plan(family, call)
     return plan if data is None else plans.around_data(plan, data)
-
-
-def _misuse(message: str) -> UsageError:
-    return UsageError(Issue(Code.BAD_USAGE, _WHERE, message))

@@ -1,11 +1,11 @@
-"""`bayesbatch run`"""
+"""`bayesbatch run` and `bayesbatch check`."""
 
-from pathlib import Path
+from typing import Any
 
 import click
 
 from bayesbatch_cli.console import Console
-from bayesbatch_cli.jobs import Order, fulfil
+from bayesbatch_cli.jobs import Arguments, run_jobs
 from bayesbatch_cli.options import JobCommand, inputs_argument, output_options, reporting
 
 
@@ -20,27 +20,20 @@ Examples:
 )
 @inputs_argument
 @output_options
-@click.option(
-    "--jobs",
-    type=click.IntRange(1),
-    default=1,
-    show_default=True,
-    metavar="N",
-    help="How many inputs to work on at once.",
-)
+@click.option("--jobs", type=click.IntRange(1), default=1, metavar="N", help="How many inputs to work on at once.  [1]")
 @reporting
-def run(
-    inputs: tuple[Path, ...],
-    combine: bool,
-    output: str | None,
-    report: Path | None,
-    jobs: int,
-    console: Console,
-    **options: object,
-) -> None:
+def run(jobs: int, console: Console, **options: Any) -> None:
     """Update each segment's prior with its data, and write the result.
 
     An INPUT is a workbook, a CSV file or a Parquet file. The result goes beside it, as NAME.results.xlsx.
     Flags beat the TOML file, which beats the workbook's Settings sheet.
     """
-    fulfil(Order(inputs, options, combine, ".results.xlsx", output, report), console, jobs)
+    run_jobs(Arguments.of(options, ".results.xlsx"), console, jobs)
+
+
+@click.command(cls=JobCommand, epilog="\b\nExample:\n  bayesbatch check portfolio.xlsx --strict")
+@inputs_argument
+@reporting
+def check(console: Console, **options: Any) -> None:
+    """Make every check that run makes, and write nothing."""
+    run_jobs(Arguments.of(options), console)

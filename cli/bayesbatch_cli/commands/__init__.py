@@ -1,0 +1,1 @@
+"""The subcommands, grouped as `bayesbatch --help` groups them."""
