@@ -1,4 +1,4 @@
-"""Gathers faults that repeat down a column, so that thousands of them make one line."""
+"""Groups faults that repeat down a column, so that thousands of them make one message."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -14,11 +14,11 @@ from bayesbatch.core.wording import counted, listed, quoted
 _FIELD_COUNT_REMEDY = "Add what is missing, or put quotes around any field that holds the separator"
 _NAMED = 5
 _LISTED = {"error": 1_000, "warning": 200_000}
-"""How many faults of a kind get a row of their own. A warning's row was left out, so the record matters more."""
+"""How many faults of a kind are listed one by one. Skipped rows are warnings, and an audit needs all of those."""
 
 
 @dataclass
-class _Kind:
+class _Group:
     places: list[str] = field(default_factory=list)
     messages: list[str] = field(default_factory=list)
     count: int = 0
@@ -29,22 +29,22 @@ class Faults:
 
     def __init__(self, severity: Severity = "error") -> None:
         self._severity = severity
-        self._kinds: dict[tuple[Code, object], _Kind] = {}
+        self._groups: dict[tuple[Code, object], _Group] = {}
 
     def add(self, code: Code, place: Place, rows: Ints, column: int | None, describe: Callable[[int], str]) -> None:
-        """Note a fault in some rows. `describe` is given a position in `rows`."""
+        """Record a fault at some row numbers. `describe` is given a position in `rows`."""
         if not len(rows):
             return
-        kind = self._kinds.setdefault((code, (str(place), column)), _Kind())
-        kind.count += len(rows)
-        shown = rows[: _LISTED[self._severity] - len(kind.places)].tolist()
-        kind.places += [place.row(row) if column is None else place.cell(row, column) for row in shown]
-        kind.messages += map(describe, range(len(shown)))
+        group = self._groups.setdefault((code, (str(place), column)), _Group())
+        group.count += len(rows)
+        shown = rows[: _LISTED[self._severity] - len(group.places)].tolist()
+        group.places += [place.row(row) if column is None else place.cell(row, column) for row in shown]
+        group.messages += map(describe, range(len(shown)))
 
     def add_where(
         self, code: Code, batch: Batch, mask: Bools, column: int | None, describe: Callable[[int], str], remedy: str
     ) -> None:
-        """Note a fault in the rows of a batch that a mask picks. `describe` is given a position in the batch."""
+        """Record a fault in the masked rows of a batch. `describe` is given a position in the batch."""
         found = np.flatnonzero(mask)
         self.add(code, batch.place, batch.rows[found], column, lambda each: f"{describe(int(found[each]))} {remedy}")
 
@@ -57,22 +57,22 @@ class Faults:
         self.add(Code.FIELD_COUNT, batch.place, rows, None, lambda at: f"{batch.ragged[at][1]} {advice}")
 
     def issues(self) -> list[Issue]:
-        """For each kind, an issue that counts them all, and then its repeats."""
+        """For each code and column, one issue that counts the faults, followed by an issue for each repeat."""
         issues = []
-        for (code, _), kind in self._kinds.items():
-            headline = kind.messages[0]
-            if kind.count > 1:
-                others = [each.partition(", column ")[0] for each in kind.places[1:_NAMED]]
-                headline += f" The same in {counted(kind.count - 1, 'more row')}: "
-                headline += f"{listed(others, total=kind.count - 1)}."
-            issues.append(Issue(code, kind.places[0], headline, self._severity))
-            repeats = zip(kind.places[1:], kind.messages[1:], strict=True)
+        for (code, _), group in self._groups.items():
+            headline = group.messages[0]
+            if group.count > 1:
+                others = [each.partition(", column ")[0] for each in group.places[1:_NAMED]]
+                headline += f" The same in {counted(group.count - 1, 'more row')}: "
+                headline += f"{listed(others, total=group.count - 1)}."
+            issues.append(Issue(code, group.places[0], headline, self._severity))
+            repeats = zip(group.places[1:], group.messages[1:], strict=True)
             issues += [Issue(code, where, message, self._severity, True) for where, message in repeats]
         return issues
 
 
 def not_a_number(batch: Batch, column: int, row: int) -> str:
-    """Say what is in a cell that should hold a number."""
+    """The message for a cell that should hold a number and does not."""
     numbers = batch.numbers[column]
     shown = numbers.shown(row)
     if np.isfinite(numbers.values[row]):

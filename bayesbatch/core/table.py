@@ -1,13 +1,13 @@
 """A table as the readers deliver it: batches of parsed rows that remember where they came from."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
 from bayesbatch.core.arrays import Bools, Floats, Ints
-from bayesbatch.core.issues import Issue
+from bayesbatch.core.issues import Code, Issue
 from bayesbatch.core.labels import TEXT, Labels
 from bayesbatch.core.places import Place
 from bayesbatch.core.setting_values import text
@@ -32,9 +32,27 @@ class Numbers:
         return blank
 
     def shown(self, row: int) -> str:
-        """A cell as its user would recognise it."""
+        """The text of a cell, as it was typed if that is known."""
         typed = None if self.typed is None else self.typed[row].as_py()
         return str(typed or ("" if np.isnan(self.values[row]) else text(self.values[row])))
+
+
+@dataclass(frozen=True)
+class RowFault:
+    """The rows of a batch that break one rule."""
+
+    code: Code
+    mask: Bools
+    message: str | Callable[[int], str]
+    """What is wrong, or a function that says so for one position in the batch.
+
+    A family gives a `str.format` template, which may use {value_name}, {value}, {exposure_name} and {exposure}.
+    """
+    column: int | None = None
+    remedy: str = "Correct it"
+
+    def describe(self, row: int) -> str:
+        return self.message if isinstance(self.message, str) else self.message(row)
 
 
 @dataclass(frozen=True)
@@ -50,7 +68,7 @@ class Batch:
     notes: Sequence[tuple[int, str]] = ()
     """The row number and text of each footnote or side note. They are not among `rows`."""
     ragged: Sequence[tuple[int, str]] = ()
-    """The row number and fault of each row that has the wrong number of fields. Nor are they."""
+    """The row number and fault of each row that has the wrong number of fields. They are not among `rows`."""
     issues: Sequence[Issue] = ()
     progress: float = 1.0
     """The share of the table that has now been read."""
@@ -65,13 +83,13 @@ class Batch:
         return len(self.rows)
 
     def lacks(self, measure: "Measure") -> Bools:
-        """The rows in which both a value and its exposure are blank."""
+        """Mask of the rows in which both the value and its exposure are blank."""
         return self.numbers[measure.value].blank() & (
             measure.exposure is None or self.numbers[measure.exposure].blank()
         )
 
     def take(self, rows: Ints) -> "Batch":
-        """Some of the rows, and nothing that was set aside."""
+        """The rows at some positions, without the notes, ragged rows and issues."""
         return Batch(
             self.place,
             self.rows[rows],
@@ -82,7 +100,7 @@ class Batch:
 
 
 def joined(batches: Sequence[Batch]) -> Batch:
-    """Batches of one table, end to end."""
+    """The batches of one table as a single batch."""
 
     def numbers(parts: list[Numbers]) -> Numbers:
         typed = [pa.nulls(len(part.values), TEXT) if part.typed is None else part.typed for part in parts]

@@ -1,7 +1,6 @@
-"""What makes a row bad. Each check is a mask, and the words for one row of it."""
+"""The rules that a row must meet. Each check yields a `RowFault`: a mask of the bad rows, and a message."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -9,31 +8,20 @@ import numpy as np
 from bayesbatch.core.arrays import Bools, Floats
 from bayesbatch.core.faults import Faults, not_a_number
 from bayesbatch.core.issues import Code, Issue
-from bayesbatch.core.table import Batch, Measure, Roles
+from bayesbatch.core.table import Batch, Measure, Roles, RowFault
 from bayesbatch.core.wording import canonical, figure
 from bayesbatch.pipeline.aggregation.convention import Figures, Rules, usable
 
 _SPREADSHEET_ERROR = r"^#(N/A|DIV/0!|REF!|VALUE!|NAME\?|NUM!|NULL!|SPILL!|CALC!)$"
 
 
-@dataclass(frozen=True)
-class Fault:
-    """Bad rows. `describe` says what one of them holds, and `remedy` what to do about any."""
-
-    code: Code
-    mask: Bools
-    column: int | None
-    describe: Callable[[int], str]
-    remedy: str = "Correct it"
-
-
 def fractional(values: Floats) -> Bools:
-    """The values that are not whole, allowing for the rounding of a product."""
+    """Mask of the values that are not whole, allowing for the rounding of a product."""
     off: Bools = np.abs(values - np.rint(values)) > 1e-9 + 1e-14 * np.abs(values)
     return off
 
 
-def label_faults(batch: Batch, roles: Roles, rules: Rules) -> Iterator[Fault]:
+def label_faults(batch: Batch, roles: Roles, rules: Rules) -> Iterator[RowFault]:
     """Keys, strata and periods that are blank, or are spreadsheet errors."""
     settings = rules.settings
     for index in dict.fromkeys([*roles.keys, *roles.strata, roles.period]):
@@ -44,14 +32,14 @@ def label_faults(batch: Batch, roles: Roles, rules: Rules) -> Iterator[Fault]:
         if index in roles.keys and not settings.fill_down:
             remedy += f". If a blank repeats the key above, {settings.remedy('fill_down', 'yes')}"
         if index != roles.period or rules.needs_periods or settings.fill_down:
-            yield Fault(Code.BLANK_KEY, blank, index, partial(_says, f"{name} is blank."), remedy)
+            yield RowFault(Code.BLANK_KEY, blank, f"{name} is blank.", index, remedy)
         if index != roles.period or rules.needs_periods:
             errors = column.matching(_SPREADSHEET_ERROR, b"#")
-            yield Fault(Code.KEY_IS_ERROR, errors, index, partial(_holds, name, column.__getitem__, "."))
+            yield RowFault(Code.KEY_IS_ERROR, errors, partial(_cell_message, name, column.__getitem__, "."), index)
 
 
-def figure_faults(batch: Batch, roles: Roles, measure: Measure, figures: Figures, rules: Rules) -> Iterator[Fault]:
-    """Cells that are not numbers, then numbers that cannot be."""
+def figure_faults(batch: Batch, roles: Roles, measure: Measure, figures: Figures, rules: Rules) -> Iterator[RowFault]:
+    """Cells that are blank or are not numbers, then numbers that the family or the convention rules out."""
     readable = np.ones(len(batch), bool)
     for index in (measure.exposure, measure.value, roles.base_rate):
         if index is None or (good := usable(batch.numbers[index].values)).all():
@@ -60,9 +48,9 @@ def figure_faults(batch: Batch, roles: Roles, measure: Measure, figures: Figures
         missing = blank
         if index == measure.value and rules.convention != "total":
             missing = blank & (figures.exposure != 0)
-        says = partial(_says, f"{batch.place.headers[index]} is blank.")
-        yield Fault(Code.BLANK_NUMBER, missing, index, says, "Fill it in, with 0 if that is meant")
-        yield Fault(Code.NOT_A_NUMBER, ~good & ~blank, index, partial(not_a_number, batch, index))
+        message = f"{batch.place.headers[index]} is blank."
+        yield RowFault(Code.BLANK_NUMBER, missing, message, index, "Fill it in, with 0 if that is meant")
+        yield RowFault(Code.NOT_A_NUMBER, ~good & ~blank, partial(not_a_number, batch, index), index)
         readable &= good
     for fault in _weight_faults(batch, roles, measure, figures, rules):
         readable &= ~fault.mask
@@ -71,10 +59,10 @@ def figure_faults(batch: Batch, roles: Roles, measure: Measure, figures: Figures
         yield from _family_faults(batch, measure, figures, rules, readable)
 
 
-def _weight_faults(batch: Batch, roles: Roles, measure: Measure, figures: Figures, rules: Rules) -> Iterator[Fault]:
-    def out_of_range(index: int, mask: Bools, rule: str) -> Fault:
-        describe = partial(_holds, batch.place.headers[index], batch.numbers[index].shown, f", but {rule}.")
-        return Fault(Code.NEGATIVE_EXPOSURE, mask & usable(batch.numbers[index].values), index, describe)
+def _weight_faults(batch: Batch, roles: Roles, measure: Measure, figures: Figures, rules: Rules) -> Iterator[RowFault]:
+    def out_of_range(index: int, mask: Bools, rule: str) -> RowFault:
+        describe = partial(_cell_message, batch.place.headers[index], batch.numbers[index].shown, f", but {rule}.")
+        return RowFault(Code.NEGATIVE_EXPOSURE, mask & usable(batch.numbers[index].values), describe, index)
 
     if (index := measure.exposure) is not None:
         typed = batch.numbers[index].values
@@ -87,7 +75,9 @@ def _weight_faults(batch: Batch, roles: Roles, measure: Measure, figures: Figure
         yield out_of_range(index, (rate < 0) | ((rate == 0) & (figures.total > 0)), "it must be above 0")
 
 
-def _family_faults(batch: Batch, measure: Measure, figures: Figures, rules: Rules, readable: Bools) -> Iterator[Fault]:
+def _family_faults(
+    batch: Batch, measure: Measure, figures: Figures, rules: Rules, readable: Bools
+) -> Iterator[RowFault]:
     family, settings, headers = rules.family, rules.settings, batch.place.headers
     assert family
     values = batch.numbers[measure.value]
@@ -106,26 +96,28 @@ def _family_faults(batch: Batch, measure: Measure, figures: Figures, rules: Rule
         readable = readable & (figures.exposure > 0)
     if not readable.all():
         total = np.where(readable, total, np.nan)
-    for code, mask, message in family.row_faults(total, figures.exposure):
-        found, _, remedy = message.partition(". ")
-        mask = mask & readable
-        yield Fault(code, mask, measure.value, partial(fill, f"{found}."), remedy.removesuffix("."))
+    for fault in family.row_faults(total, figures.exposure):
+        found, _, remedy = str(fault.message).partition(". ")
+        mask = fault.mask & readable
+        yield RowFault(fault.code, mask, partial(fill, f"{found}."), measure.value, remedy.removesuffix("."))
         readable = readable & ~mask
     if family.single_observation and canonical(settings.convention) == "total":
         describe = partial(fill, "{exposure_name} is {exposure}, but this family needs single values, not their total.")
         remedy = "If the value itself was seen that many times, leave convention out"
-        yield Fault(Code.CONFLICTING_SETTINGS, readable & (figures.exposure != 1), measure.exposure, describe, remedy)
+        yield RowFault(
+            Code.CONFLICTING_SETTINGS, readable & (figures.exposure != 1), describe, measure.exposure, remedy
+        )
     if family.counts and rules.convention == "total" and not settings.fractional_counts:
         remedy = (
             f"If the values are per unit of exposure, {settings.remedy('convention', 'per_unit')}. "
             f"If they are developed counts, {settings.remedy('fractional_counts', 'yes')}"
         )
         describe = partial(fill, "{value_name} is {value}, but a count must be whole.")
-        yield Fault(Code.FRACTIONAL_COUNT, fractional(total) & readable, measure.value, describe, remedy)
+        yield RowFault(Code.FRACTIONAL_COUNT, fractional(total) & readable, describe, measure.value, remedy)
 
 
-class WholeRates:
-    """Catches counts that were taken for rates: every value in the table is whole, and some totals are not."""
+class CountsTakenForRates:
+    """Detects counts read under `per_unit`: every value in the table is whole, but some value x exposure is not."""
 
     def __init__(self, rules: Rules) -> None:
         settings, family = rules.settings, rules.family
@@ -138,24 +130,19 @@ class WholeRates:
             f"If they really are rates, {settings.remedy('fractional_counts', 'yes')}."
         )
 
-    def watch(self, batch: Batch, measure: Measure, figures: Figures) -> None:
+    def add(self, batch: Batch, measure: Measure, figures: Figures) -> None:
         def describe(row: int) -> str:
             events = figure(figures.total[row], 6)
             return f"Every {batch.place.headers[measure.value]} is whole, but as a rate this one makes {events} events."
 
         self._suspect = self._suspect and not fractional(figures.value).any()
         if self._suspect:
-            self._faults.add_where(
-                Code.FRACTIONAL_COUNT, batch, fractional(figures.total), measure.value, describe, self._remedy
-            )
+            mask = fractional(figures.total)
+            self._faults.add_where(Code.FRACTIONAL_COUNT, batch, mask, measure.value, describe, self._remedy)
 
     def issues(self) -> list[Issue]:
         return self._faults.issues() if self._suspect else []
 
 
-def _says(message: str, _row: int) -> str:
-    return message
-
-
-def _holds(name: str, shown: Callable[[int], str], ending: str, row: int) -> str:
+def _cell_message(name: str, shown: Callable[[int], str], ending: str, row: int) -> str:
     return f"{name} is {shown(row)}{ending}"

@@ -1,4 +1,4 @@
-"""A batch's figures under the convention. This is the one place where the convention is applied."""
+"""Turns a row's value and exposure into a total. This is the one place where the convention is applied."""
 
 from dataclasses import dataclass
 
@@ -25,13 +25,13 @@ class Rules:
 
 
 def usable(values: Floats) -> Bools:
-    """The cells that hold a number of a size that can be worked with."""
+    """Mask of the values that are neither NaN nor too large to sum and square."""
     return np.abs(values) <= limits.LARGEST_NUMBER
 
 
 @dataclass(frozen=True)
 class Figures:
-    """Each row's value, exposure and total. Where a cell is bad they may be NaN, or nonsense."""
+    """Each row's value, exposure and total. They are meaningless in a row with a bad cell."""
 
     value: Floats
     exposure: Floats
@@ -50,12 +50,12 @@ class Figures:
         return cls(value, exposure, total)
 
     def by_row(self) -> Floats:
-        """For each row: 1, its exposure and its total. A figure that cannot be read counts as 0."""
+        """An array of shape (rows, 3): 1, the exposure and the total. An unreadable figure counts as 0."""
         columns = np.column_stack([np.ones(len(self.value)), self.exposure, self.total])
         return np.where(np.abs(columns) <= limits.LARGEST_NUMBER**2, columns, 0.0)
 
     def tally(self, mask: Bools | None = None) -> Floats:
-        """The number of rows, their exposure and their total."""
+        """The number of rows, their exposure and their total, over the masked rows or all."""
         with np.errstate(all="ignore"):
             quick = np.array([len(self.value), self.exposure.sum(), self.total.sum()])
         if mask is None and usable(quick).all():

@@ -1,4 +1,4 @@
-"""Repeats keys down a column, as a pivot table means them to be read."""
+"""Fills each blank key with the key above it, for tables laid out like a pivot table."""
 
 from dataclasses import replace
 
@@ -11,7 +11,7 @@ from bayesbatch.core.table import Batch, Roles
 
 
 class FillDown:
-    """Fills batch after batch, remembering the last key of each."""
+    """Call it on each batch in turn. It carries the last keys of one batch into the next."""
 
     def __init__(self, roles: Roles) -> None:
         self._roles = roles
@@ -40,9 +40,9 @@ class FillDown:
         return replace(batch, labels=labels)
 
     def _fill(self, index: int, batch: Batch, stop: Bools) -> tuple[Labels, Bools]:
-        """A column with its blanks filled, except where `stop` says; and where its value changes.
+        """The column with blanks filled, except in the rows of `stop`, and a mask of the rows where its label changes.
 
-        A total row stays as it is, but hands down its key: the rows under `North Total` are North's.
+        A total row keeps its own label, but blanks under `North Total` are filled with `North`.
         """
         column, totals = batch.labels[index], batch.labelled_total
         above = Labels.of([self._last.get(index, "")])

@@ -1,4 +1,4 @@
-"""Reconciliation for every row of a table: how many were read, used and left out, and the issues that say why."""
+"""Counts the rows of a table that were read, used and left out, and collects the issues that say why."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -9,8 +9,7 @@ from bayesbatch.core.arrays import Bools, Floats
 from bayesbatch.core.faults import Faults
 from bayesbatch.core.issues import Code, Issue
 from bayesbatch.core.settings import Settings
-from bayesbatch.core.table import Batch
-from bayesbatch.pipeline.aggregation.checks import Fault
+from bayesbatch.core.table import Batch, RowFault
 from bayesbatch.pipeline.aggregation.convention import Figures
 
 READ, USED = "read", "used"
@@ -18,7 +17,7 @@ _UNREADABLE = (Code.NOT_A_NUMBER, Code.BLANK_NUMBER, Code.FIELD_COUNT)
 
 
 def bad_rows(code: Code) -> str:
-    """The item of Reconciliation for rows with a fault."""
+    """The name of the Reconciliation item for rows with a fault."""
     return f"bad rows: {code.slug}"
 
 
@@ -32,26 +31,25 @@ class Reconciliation:
         self._issues: list[Issue] = []
 
     def enter(self, item: str, figures: Figures, mask: Bools | None = None) -> None:
-        """Add some rows, or all, to an item."""
+        """Add the masked rows, or all rows, to an item."""
         if mask is None or mask.any():
             self.tallies[item] += figures.tally(mask)
 
-    def enter_strays(self, batch: Batch) -> None:
-        """Account for what the reader set aside."""
+    def enter_unparsed(self, batch: Batch) -> None:
+        """Count the notes and ragged rows that the reader left out of a batch, and keep its issues."""
         self._issues += batch.issues
         self._notes.add_notes(batch)
         self._faults.add_ragged(batch, self._advice)
-        for item, strays in (("notes", batch.notes), (bad_rows(Code.FIELD_COUNT), batch.ragged)):
-            for each in (READ, item) if strays else ():
-                self.tallies[each][0] += len(strays)
+        for item, rows in (("notes", batch.notes), (bad_rows(Code.FIELD_COUNT), batch.ragged)):
+            for each in (READ, item) if rows else ():
+                self.tallies[each][0] += len(rows)
 
-    def report(self, batch: Batch, faults: Iterable[Fault]) -> list[Fault]:
-        """Note the faults that some row has, and give them back."""
+    def report(self, batch: Batch, faults: Iterable[RowFault]) -> list[RowFault]:
+        """Record the faults that at least one row has, and return those."""
         found = [fault for fault in faults if fault.mask.any()]
         for fault in found:
-            self._faults.add_where(
-                fault.code, batch, fault.mask, fault.column, fault.describe, self._advice(fault.remedy)
-            )
+            advice = self._advice(fault.remedy)
+            self._faults.add_where(fault.code, batch, fault.mask, fault.column, fault.describe, advice)
         return found
 
     def count(self, code: Code) -> float:
@@ -68,5 +66,5 @@ class Reconciliation:
     def _advice(self, remedy: str) -> str:
         if self.skipping:
             return f"The row was left out. {remedy}."
-        says_enough = ". " in remedy or remedy.startswith("If ")
-        return f"{remedy}." if says_enough else f"{remedy}, or {self._skip}."
+        offers_a_choice = ". " in remedy or remedy.startswith("If ")
+        return f"{remedy}." if offers_a_choice else f"{remedy}, or {self._skip}."

@@ -9,10 +9,9 @@ import numpy as np
 from bayesbatch.core.arrays import Bools, Ints
 from bayesbatch.core.issues import Code, Issue, warning
 from bayesbatch.core.labels import Labels
-from bayesbatch.core.table import Batch, Measure, Roles, joined
+from bayesbatch.core.table import Batch, Measure, Roles, RowFault, joined
 from bayesbatch.core.wording import listed
 from bayesbatch.pipeline.aggregation.accumulator import PERIOD, Sums, key_names
-from bayesbatch.pipeline.aggregation.checks import Fault
 from bayesbatch.pipeline.aggregation.convention import Figures, Rules
 from bayesbatch.pipeline.aggregation.row_sums import labels_of
 from bayesbatch.pipeline.aggregation.totals.hints import HINT, has_firm_hint
@@ -42,7 +41,7 @@ class Judgement:
 
     rows: Batch
     is_total: Bools
-    mismatches: list[Fault]
+    mismatches: list[RowFault]
 
 
 class TotalRows:
@@ -149,7 +148,7 @@ class TotalRows:
             least == 1 or np.logical_or.reduce([held.numbers[each.value].values != 0 for each in self._ledgers])
         )
 
-    def _agreeing(self, held: Batch, above: Batch, tables: Sequence[Sums], least: int) -> tuple[Bools, list[Fault]]:
+    def _agreeing(self, held: Batch, above: Batch, tables: Sequence[Sums], least: int) -> tuple[Bools, list[RowFault]]:
         """In a wide layout, a total must add up in every period that it has figures for."""
         everywhere, has_figures = np.ones(len(held), bool), held.labelled_total.copy()
         mismatches = []
@@ -160,7 +159,7 @@ class TotalRows:
                 held.labelled_total & everywhere & ~agrees,
                 None if measure.period is None else measure.value,
             )
-            mismatches.append(Fault(Code.TOTAL_MISMATCH, wrong, column, claims.mismatch, _REMEDY))
+            mismatches.append(RowFault(Code.TOTAL_MISMATCH, wrong, claims.mismatch, column, _REMEDY))
             everywhere &= agrees
             has_figures |= ~silent
         return everywhere & has_figures, mismatches
