@@ -14,6 +14,8 @@ from bayesbatch.readers.tables import Source, candidate_grids, sheet_grid
 
 
 class Sources:
+    """A job's inputs, and the files and frames that its settings name."""
+
     def __init__(self, inputs: Sequence[Source]) -> None:
         self.inputs = inputs
         self.several = len(inputs) > 1
@@ -47,7 +49,7 @@ class Sources:
         return self._stored[path]
 
     def side_tables(self, name: str, usual_sheet: str, settings: Settings) -> list[list[Grid]]:
-        """Where the table that a setting names might be: for a sheet, once in each input that has it."""
+        """The candidate grids of each table that a setting names. A sheet gives one for each input that has it."""
         if name in self._frames:
             return [candidate_grids(self._frames[name], settings, usual_sheet)]
         if Path(name).is_absolute():

@@ -15,7 +15,7 @@ _DENSE = 2**20
 
 
 class Groups:
-    """A number below `size` for each combination of labels. Not every such number has a row."""
+    """Numbers each row's combination of labels: `ids` are below `size`, and some numbers may be unused."""
 
     def __init__(self, columns: Iterable[Labels], length: int) -> None:
         """The values within a column must be distinct."""
@@ -33,7 +33,7 @@ class Groups:
             self._steps.append((column.values, distinct))
 
     def find(self, columns: Sequence[Labels], length: int) -> Ints | None:
-        """The group numbers of further rows, if they have no new label and it is quick to tell."""
+        """The group numbers of further rows, or None if they have a new label or regrouping would be quicker."""
         ids = np.zeros(length, np.intp)
         for column, (values, distinct) in zip(columns, self._steps, strict=True):
             if distinct is not None or len(values) > length:
@@ -60,7 +60,7 @@ class Groups:
 def shared_groups(
     left: Sequence[Labels], right: Sequence[Labels], lengths: tuple[int, int], match_case: bool
 ) -> tuple[Ints, Ints, int]:
-    """Number the keys of two tables alike. Also gives a bound on the numbers."""
+    """Group numbers for the left rows and the right rows, equal where their keys are, and a bound on them."""
     columns = [
         Labels.joined([Labels(side.codes, identity(side.values, match_case)) for side in pair])
         for pair in zip(left, right, strict=True)

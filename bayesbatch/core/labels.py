@@ -73,7 +73,7 @@ class Labels:
         return self.with_codes(self.codes[rows])
 
     def with_codes(self, codes: Ints) -> "Labels":
-        """Other rows that draw on the same values."""
+        """A column of other rows that shares these values, and the tests already made on them."""
         return Labels(codes, self.values, self._answers)
 
     def series(self) -> pd.Series:
@@ -112,5 +112,5 @@ def composed(text: pa.Array) -> pa.Array:
 
 
 def identity(text: pa.Array, match_case: bool) -> pa.Array:
-    """The form in which two keys are the same key."""
+    """Text in the form in which keys are compared."""
     return composed(text) if match_case else pc.utf8_lower(composed(text))

@@ -27,7 +27,7 @@ _NOTE = r"(?i)^(notes?|sources?|nb) ?: "
 
 
 def read_batches(header: Header, wanted: Wanted, settings: Settings) -> Iterator[Batch]:
-    """The table below a header. Splitting the file, parsing its cells and using them go on at the same time."""
+    """The parsed rows below a header, in batches. The file is split and parsed ahead, on other threads."""
     return _read_ahead(_batches(header, wanted, settings), _AHEAD)
 
 
@@ -44,11 +44,11 @@ def _read_ahead(items: Iterator[Item], count: int) -> Iterator[Item]:
 
 
 def _batches(header: Header, wanted: Wanted, settings: Settings) -> Iterator[Batch]:
-    reader = _Reader(header, wanted, settings)
+    parser = _BlockParser(header, wanted, settings)
     # A lone cell of text is a footnote only if no data follows it, which a later block may show.
     pending: list[tuple[Batch, list[tuple[int, str]]]] = []
     for block in _read_ahead(header.grid.blocks(header.line, wanted), 1):
-        batch, tail, footnotes = reader.split(block)
+        batch, tail, footnotes = parser.split(block)
         if not batch.labelled_total.all():
             yield from (held for held, _ in pending)
             pending.clear()
@@ -59,7 +59,7 @@ def _batches(header: Header, wanted: Wanted, settings: Settings) -> Iterator[Bat
         yield replace(Batch.empty(header.place, wanted.labels, wanted.numbers), notes=notes)
 
 
-class _Reader:
+class _BlockParser:
     def __init__(self, header: Header, wanted: Wanted, settings: Settings) -> None:
         self._header, self._wanted, self._settings = header, wanted, settings
         self._place = header.place
@@ -68,7 +68,7 @@ class _Reader:
         self._width = max(index for index, name in enumerate(header.names) if name) + 1
 
     def split(self, block: Block) -> tuple[Batch, Batch, list[tuple[int, str]]]:
-        """A block's rows; and the lone cells of text that end it, both as rows and as footnotes."""
+        """A block's data rows, then the lone cells of text at its end twice over: as a batch, and as footnotes."""
         labels = {index: known.labels(block.column(index)) for index, known in self._vocabularies.items()}
         mark = self._decimal_mark(block)
         numbers = {
@@ -104,7 +104,7 @@ class _Reader:
         return kept, batch.take(suspects[ending]), notes(ending)
 
     def _could_be_footnotes(self, columns: list[Cells], filled: Bools, mark: str) -> Bools:
-        """Rows that hold one cell of text. Where a number belongs, one word such as n/a is a bad cell instead."""
+        """Mask of the rows whose only cell is text. One word in a number column, such as n/a, is a bad cell instead."""
         lone: Bools = (filled.sum(axis=0) == 1) & ~filled[sorted(self._wanted.standalone)].any(axis=0)
         for index, cells in enumerate(columns):
             if (lone & filled[index]).any():
@@ -122,7 +122,7 @@ class _Reader:
         return reduce(np.logical_or, found, np.zeros(len(block.rows), bool))
 
     def _decimal_mark(self, block: Block) -> str:
-        """The table's mark, settled from as far ahead as it takes, the first time that it could matter."""
+        """The table's decimal mark. It is decided once, at the first block with a point or a comma in its numbers."""
         if not self._mark and any(map(has_marks, self._figures(block))):
             self._mark = evident_mark(self._figures(block)) or self._look_ahead(block)
         return self._mark or "."
@@ -131,6 +131,7 @@ class _Reader:
         return [block.column(index) for index in sorted(self._wanted.numbers)]
 
     def _look_ahead(self, block: Block) -> str:
+        """The mark that later rows show, or else the format's usual one. Empty if this block does not need it."""
         doubtful = [(index, depends_on_mark(block.column(index))) for index in sorted(self._wanted.numbers)]
         first = next(((index, int(mask.argmax())) for index, mask in doubtful if mask.any()), None)
         if first is None:

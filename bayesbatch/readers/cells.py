@@ -1,4 +1,4 @@
-"""A column of cells as a file holds them, before anything is made of them."""
+"""A column of cells as a file holds them, before they are parsed as keys or numbers."""
 
 import datetime
 from collections.abc import Sequence
@@ -42,7 +42,7 @@ def cell_text(value: object) -> str:
 
 @dataclass(frozen=True)
 class Cells:
-    """The cells that hold numbers and those that hold text. Each is null elsewhere, or missing if there are none.
+    """A column as two arrays, one of its numbers and one of its text. Each is null elsewhere, or None if empty.
 
     Dates, truth values and errors are text.
     """
@@ -113,7 +113,7 @@ class Cells:
 
 
 class Vocabulary:
-    """Encodes one column's blocks with the same codes for as long as that pays.
+    """Dictionary-encodes one column, keeping the dictionary between blocks while it is no longer than a block.
 
     A long shuffled file repeats its keys in every block. Its blocks then share one array of values, and whatever
     has been worked out for that array need not be worked out again.

@@ -12,7 +12,7 @@ from bayesbatch.readers.cells import Cells
 
 @dataclass(frozen=True)
 class Line:
-    """A row near the top of a grid, as text. `end` is its last row number, which only a CSV makes differ."""
+    """A row near the top of a grid, as text. `end` exceeds `row` only for a CSV record that spans lines."""
 
     row: int
     cells: Sequence[str]
@@ -30,7 +30,7 @@ class Wanted:
     standalone: Set[int] = frozenset()
     """Columns in which a lone cell of text is data, not a footnote."""
     obeys_decimal: bool = True
-    """If not, as when a job has several tables, the `decimal` setting only settles what the cells leave open."""
+    """Whether the `decimal` setting overrules the cells. If not, it is used only when they are ambiguous."""
 
     @property
     def columns(self) -> list[int]:

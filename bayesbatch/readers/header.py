@@ -1,4 +1,4 @@
-"""The one header finder: picks the grid, and the row in it, that names the columns which a table needs."""
+"""Finds a table's header: the grid, and the row in it, that names the columns which are needed."""
 
 import re
 from collections.abc import Sequence, Set
@@ -13,7 +13,7 @@ from bayesbatch.readers.grid import Grid, Line, Wanted
 
 @dataclass(frozen=True)
 class Need:
-    """A column that goes by any of some names, in which `*` matches anything."""
+    """A column to look for: the headers that it may have, in which `*` matches anything, and what to do without it."""
 
     names: Sequence[str]
     remedy: str = "Add it, or correct its header"
@@ -84,9 +84,10 @@ class Header:
 def find_header(
     grids: Sequence[Grid], needs: Sequence[Need], choose_sheet: str = "", usual: Set[str] = frozenset()
 ) -> Header:
-    """The first row that meets every need, or of those the one with most `usual` names, in their canonical form.
+    """The first row that has every needed column.
 
-    `choose_sheet` is the remedy for when two sheets have one.
+    If several rows do, the one with most of the canonical names in `usual` wins. `choose_sheet` is the remedy to
+    offer when more than one sheet has such a row.
     """
     best = [found for grid in grids if (found := _best_line(grid, needs, usual))]
     if not best:
@@ -102,7 +103,7 @@ def find_header(
 
 
 def _best_line(grid: Grid, needs: Sequence[Need], usual: Set[str]) -> tuple[int, Header] | None:
-    """The row that meets most needs. Failing a whole header, a blank cell takes the heading above it."""
+    """How many needs a grid's best row meets, and that row. A header may span two rows if no one row is complete."""
     lines = [line for line in grid.head() if any(line.cells)]
     stacked = (
         replace(line, cells=[name or (above.cells[at:] or [""])[0] for at, name in enumerate(line.cells)])

@@ -1,4 +1,4 @@
-"""The one parser of numbers stored as text, and the evidence for a table's decimal mark."""
+"""Parses numbers stored as text, and tells which decimal mark they use."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -49,7 +49,7 @@ def has_marks(cells: Cells) -> bool:
 
 
 def evident_mark(columns: Iterable[Cells]) -> str | None:
-    """The mark shown by cells that can be read in only one way. The first such cells vote."""
+    """The decimal mark that most of the unambiguous cells use, or None if there is no majority."""
     texts = [cells.text for cells in columns if cells.text is not None and has_marks(cells)]
     for rows in (_SAMPLE, None):
         lead = 0
@@ -78,7 +78,7 @@ def parse_numbers(cells: Cells, mark: str, *, logical: bool = False) -> Numbers:
     typed = cells.text
     if values is None:
         distinct = cells.labels() if stored is None else Cells(cells.length, text=cells.text).labels()
-        values = _parse_dressed(distinct.values, mark, logical)[distinct.codes]
+        values = _parse_formatted(distinct.values, mark, logical)[distinct.codes]
         typed = _without_blanks(distinct)
     if stored is not None:
         values = np.where(np.isnan(stored), values, stored)
@@ -106,7 +106,8 @@ def _parse_bare(text: pa.Array, mark: str) -> Floats | None:
     return None
 
 
-def _parse_dressed(text: pa.Array, mark: str, logical: bool) -> Floats:
+def _parse_formatted(text: pa.Array, mark: str, logical: bool) -> Floats:
+    """Numbers with thousands separators, currency signs, brackets or per cent. NaN for any other text."""
     plain = _plain(text)
     digits = pc.if_else(_fits(plain, mark), plain, None)
     digits = pc.replace_substring_regex(digits, f"[{_OTHER_MARK[mark]} '’)]", "")

@@ -85,7 +85,7 @@ def _for_analysis(batch: Batch, column: int, name: str, analyses: Sequence[str])
 
 
 def _unknown(header: Header, column: int, settings: Settings, *, keyed: bool) -> Issue:
-    """A misspelt key or parameter would change priors silently, so a near miss is an error. So is a possible key."""
+    """The issue for an unknown column: an error if it may be a key or a misspelt parameter, and else a warning."""
     name = header.names[column]
     near = suggestion(name, [*settings.segment, *PARAMETER_NAMES, "distribution", "analysis"])
     found = f"The column {quoted(name)} is neither a key column nor a parameter"

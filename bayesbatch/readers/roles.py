@@ -33,7 +33,7 @@ def _exposure_need(settings: Settings, family: Family) -> Need | None:
 
 
 def needs(settings: Settings, family: Family) -> list[Need]:
-    """The columns without which a row cannot be the header."""
+    """The columns that the header row must have."""
     found = [
         _need(settings, name, column) for name in ("segment", "standardise_by") for column in getattr(settings, name)
     ]
@@ -70,6 +70,13 @@ def assign_roles(header: Header, settings: Settings, family: Family, *, periods_
     return replace(roles, descriptions=tuple(leading if leading or keys else unused[:1]))
 
 
+def guess_columns(headers: Sequence[str], family: type[Family]) -> dict[str, str]:
+    """The header that a run would take for each of `value`, `exposure` and `period`, where exactly one fits."""
+    usual = {"value": family.value_names, "exposure": family.exposure_names, "period": PERIOD_NAMES}
+    found = {setting: list(Need(names).matches(headers)) for setting, names in usual.items()}
+    return {setting: headers[columns[0]] for setting, columns in found.items() if len(columns) == 1}
+
+
 def next_exposure_table(grids: Sequence[Grid], settings: Settings, family: Family) -> tuple[Header, Roles]:
     """A table of keys and exposure. Its exposure is read as a value, so that a segment's rows are added."""
     keys = [Need([name], "The table of next exposure needs every key column") for name in settings.segment]
@@ -82,7 +89,7 @@ def next_exposure_table(grids: Sequence[Grid], settings: Settings, family: Famil
 
 
 def _measure(header: Header, settings: Settings, family: Family, taken: list[int | None]) -> Measure:
-    """A column that a setting names is taken first, so that it is no candidate for a part found by name."""
+    """The value and exposure columns. One that a setting names is taken before the other is guessed."""
     exposure_need = _exposure_need(settings, family)
     named = exposure_need and (settings.exposure or settings.standard_error)
     exposure = header.require(exposure_need) if exposure_need and named else None

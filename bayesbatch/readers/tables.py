@@ -32,7 +32,7 @@ def sheet_grid(book: Workbook, name: str, *, name_file: bool = False) -> SheetGr
 def candidate_grids(
     source: Source, settings: Settings, usual_sheet: str, *, sheet: str = "", name_file: bool = False
 ) -> list[Grid]:
-    """Where a table might be: on the sheet that was named, else the usual one, else any that is visible."""
+    """The grids that may hold a table. In a workbook: the named sheet, else the usual one, else all visible ones."""
     if isinstance(source, pd.DataFrame):
         return [FrameGrid(source)]
     if source.is_parquet:
@@ -63,7 +63,7 @@ def read_whole(header: Header, wanted: Wanted, settings: Settings) -> Batch:
 
 
 def cell_issues(batch: Batch) -> list[Issue]:
-    """The faults of a table in which any cell may be blank."""
+    """The ragged rows, notes and unreadable numbers of a table in which any cell may be blank."""
     faults, notes = Faults(), Faults("warning")
     faults.add_ragged(batch)
     notes.add_notes(batch)

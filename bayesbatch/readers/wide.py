@@ -43,7 +43,7 @@ def pair_columns(
 
 
 def _form(period: str) -> str:
-    """2024 Q1 and 2025 Q3 have one form, which 2024 and 2024-2025 do not share."""
+    """A label's pattern of digits and letters: `9a9` for 2024 Q1, and `99` for 2024-2025."""
     return "".join("9" if part.isdigit() else "a" for part in re.findall(r"\d+|[^\W\d_]+", period))
 
 

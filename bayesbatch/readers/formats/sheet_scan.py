@@ -27,8 +27,8 @@ _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 
 
 @dataclass
-class Survey:
-    """Facts about one sheet. Rows are numbered from 1 and columns from 0."""
+class SheetScan:
+    """What a sheet holds besides its values. Rows are numbered from 1 and columns from 0."""
 
     last_row: int = 0
     last_column: int = -1
@@ -51,11 +51,11 @@ def pieces(archive: ZipFile, part: str) -> Iterator[bytes]:
     yield rest
 
 
-def survey_sheet(archive: ZipFile, position: int) -> Survey:
-    """Survey a sheet of an .xlsx, .xlsm or .xlsb workbook."""
+def scan_sheet(archive: ZipFile, position: int) -> SheetScan:
+    """Scan a sheet of an .xlsx, .xlsm or .xlsb workbook."""
     parts = archive.namelist()
     if "xl/workbook.bin" in parts:
-        return _survey_binary(archive, position)
+        return _scan_xlsb(archive, position)
     book = next(part for part in parts if part.lower().endswith("workbook.xml"))
     root = ElementTree.fromstring(archive.read(book))
     sheet = root.findall("{*}sheets/{*}sheet")[position]
@@ -63,7 +63,7 @@ def survey_sheet(archive: ZipFile, position: int) -> Survey:
     part = _linked(archive, book, link)
     # Libraries that cannot calculate set this, and store no value or a false zero for each formula.
     never_calculated = any(each.get("fullCalcOnLoad") in ("1", "true") for each in root.findall("{*}calcPr"))
-    return _survey_xml(pieces(archive, part), _WITHOUT_REAL_VALUE if never_calculated else _WITHOUT_VALUE)
+    return _scan_xml(pieces(archive, part), _WITHOUT_REAL_VALUE if never_calculated else _WITHOUT_VALUE)
 
 
 def _linked(archive: ZipFile, book: str, link: str) -> str:
@@ -74,23 +74,23 @@ def _linked(archive: ZipFile, book: str, link: str) -> str:
     return posixpath.normpath(posixpath.join(folder, target)).lstrip("/")
 
 
-def _survey_xml(chunks: Iterator[bytes], uncalculated: re.Pattern[bytes]) -> Survey:
-    survey = Survey()
+def _scan_xml(chunks: Iterator[bytes], uncalculated: re.Pattern[bytes]) -> SheetScan:
+    scan = SheetScan()
     for chunk in chunks:
         at = 0
-        while wider := _cell_beyond(survey.last_column).search(chunk, at):
-            survey.last_column, at = column_index(wider[1].decode()), wider.end()
+        while wider := _cell_beyond(scan.last_column).search(chunk, at):
+            scan.last_column, at = column_index(wider[1].decode()), wider.end()
         last_value = max(chunk.rfind(b"v>"), chunk.rfind(b"is>", -(2**20)))
         if last := re.match(rb' r="[A-Z]*(\d+)', chunk[(at := chunk.rfind(b' r="', 0, max(last_value, 0))) : at + 20]):
-            survey.last_row = max(survey.last_row, int(last[1]))
+            scan.last_row = max(scan.last_row, int(last[1]))
         # A letter that plain cells never use is the quickest proof that there is nothing to look for.
         if b"h" in chunk and b" hidden=" in chunk:
-            survey.hidden_rows += map(int, _HIDDEN_ROW.findall(chunk))
+            scan.hidden_rows += map(int, _HIDDEN_ROW.findall(chunk))
         if b"f" in chunk and (b"</f>" in chunk or b"<f " in chunk or b":f" in chunk):
             for letters, row in uncalculated.findall(chunk):
-                survey.uncalculated.setdefault(column_index(letters.decode()), []).append(int(row))
-        survey.has_merges |= b"g" in chunk and b"mergeCell " in chunk
-    return survey
+                scan.uncalculated.setdefault(column_index(letters.decode()), []).append(int(row))
+        scan.has_merges |= b"g" in chunk and b"mergeCell " in chunk
+    return scan
 
 
 def _cell_beyond(column: int) -> re.Pattern[bytes]:
@@ -117,24 +117,24 @@ def _records(data: bytes) -> Iterator[tuple[int, int]]:
         at += 1 + length + (data[at] << shift)
 
 
-def _survey_binary(archive: ZipFile, position: int) -> Survey:
+def _scan_xlsb(archive: ZipFile, position: int) -> SheetScan:
     book = archive.read("xl/workbook.bin")
     at = [at for kind, at in _records(book) if kind == _BINARY_SHEET][position]
     (length,) = struct.unpack_from("<I", book, at + 8)
     data = archive.read(_linked(archive, "xl/workbook.bin", book[at + 12 : at + 12 + 2 * length].decode("utf-16-le")))
-    survey, row = Survey(has_merges=True), 0
+    scan, row = SheetScan(has_merges=True), 0
     for kind, at in _records(data):
         if kind == _BINARY_ROW:
             row = int.from_bytes(data[at : at + 4], "little") + 1
-            survey.hidden_rows += [row] * bool(data[at + 11] & 16)
+            scan.hidden_rows += [row] * bool(data[at + 11] & 16)
         elif kind in _BINARY_VALUES:
-            survey.last_row = max(survey.last_row, row)
-            survey.last_column = max(survey.last_column, int.from_bytes(data[at : at + 4], "little"))
-    return survey
+            scan.last_row = max(scan.last_row, row)
+            scan.last_column = max(scan.last_column, int.from_bytes(data[at : at + 4], "little"))
+    return scan
 
 
-def survey_old_workbook(content: bytes, name: str) -> Survey:
-    """Survey a sheet of an .xls workbook, which is never too large to load."""
+def scan_xls(content: bytes, name: str) -> SheetScan:
+    """Scan a sheet of an .xls workbook, which is never too large to load."""
     import xlrd
 
     try:
@@ -145,32 +145,32 @@ def survey_old_workbook(content: bytes, name: str) -> Survey:
         )
     except Exception as error:  # It reports damage with any kind of error, assertions among them.
         raise ValueError(name) from error
-    return Survey(hidden_rows=sorted(row + 1 for row, layout in rows.items() if layout.hidden), has_merges=True)
+    return SheetScan(hidden_rows=sorted(row + 1 for row, layout in rows.items() if layout.hidden), has_merges=True)
 
 
-def survey_open_document(archive: ZipFile) -> dict[str, Survey]:
-    """Survey every sheet of an .ods workbook, since the library loads them all as it opens one."""
-    surveys: dict[str, Survey] = {}
-    survey, row = Survey(), 0
+def scan_ods(archive: ZipFile) -> dict[str, SheetScan]:
+    """Scan every sheet of an .ods workbook, since the library loads them all as it opens one."""
+    scans: dict[str, SheetScan] = {}
+    scan, row = SheetScan(), 0
     with archive.open("content.xml") as stream:
         for event, element in ElementTree.iterparse(stream, ("start", "end")):
             if event == "start" and element.tag == f"{_TABLE}table":
-                survey, row = surveys.setdefault(element.get(f"{_TABLE}name", ""), Survey()), 0
+                scan, row = scans.setdefault(element.get(f"{_TABLE}name", ""), SheetScan()), 0
             elif event == "end" and element.tag == f"{_TABLE}table-row":
-                row = _survey_open_document_row(survey, element, row)
+                row = _scan_ods_row(scan, element, row)
                 element.clear()
-    return surveys
+    return scans
 
 
-def _survey_open_document_row(survey: Survey, element: ElementTree.Element, row: int) -> int:
+def _scan_ods_row(scan: SheetScan, element: ElementTree.Element, row: int) -> int:
     end = row + int(element.get(f"{_TABLE}number-rows-repeated", 1))
     column = 0
     for cell in element:
         if (height := int(cell.get(f"{_TABLE}number-rows-spanned", 1))) > 1:
-            survey.merges.append(((row, column), (row + height - 1, column)))
+            scan.merges.append(((row, column), (row + height - 1, column)))
         column += int(cell.get(f"{_TABLE}number-columns-repeated", 1))
         if len(cell):
-            survey.last_row, survey.last_column = end, max(survey.last_column, column - 1)
-    if survey.last_row == end and element.get(f"{_TABLE}visibility", "visible") != "visible":
-        survey.hidden_rows += range(row + 1, min(end, 2**20) + 1)
+            scan.last_row, scan.last_column = end, max(scan.last_column, column - 1)
+    if scan.last_row == end and element.get(f"{_TABLE}visibility", "visible") != "visible":
+        scan.hidden_rows += range(row + 1, min(end, 2**20) + 1)
     return end

@@ -14,7 +14,7 @@ from bayesbatch.core.labels import TOTAL_WORD, mentions
 from bayesbatch.core.places import Place
 from bayesbatch.core.wording import counted, listed
 from bayesbatch.readers.cells import Cells, cell_text
-from bayesbatch.readers.formats.workbook import Sheet
+from bayesbatch.readers.formats.workbook import LoadedSheet
 from bayesbatch.readers.grid import Block, Line, Wanted
 
 _BLOCK_CELLS = 2**20
@@ -24,7 +24,7 @@ _UNCALCULATED = "This formula has never been calculated. Open the workbook in Ex
 
 @dataclass(frozen=True)
 class SheetGrid:
-    sheet: Sheet
+    sheet: LoadedSheet
     place: Place
     usual_mark = None
 
@@ -82,12 +82,12 @@ class SheetGrid:
         return column
 
     def _issues(self, header: Line, wanted: Wanted) -> list[Issue]:
-        survey, faults = self.sheet.survey, Faults()
+        scan, faults = self.sheet.scan, Faults()
         for column in wanted.columns:
-            rows = np.array(survey.uncalculated.get(column, []), np.int64)
+            rows = np.array(scan.uncalculated.get(column, []), np.int64)
             faults.add(Code.UNCALCULATED_FORMULA, self.place, rows[rows > header.row], column, lambda _: _UNCALCULATED)
         issues = faults.issues()
-        if hidden := [row for row in survey.hidden_rows if header.row < row <= self._last_row]:
+        if hidden := [row for row in scan.hidden_rows if header.row < row <= self._last_row]:
             message = (
                 f"{counted(len(hidden), 'hidden or filtered row')} counted as data "
                 f"({listed([str(row) for row in hidden[:5]], total=len(hidden))}). Delete any that should not count."

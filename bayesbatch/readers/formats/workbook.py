@@ -18,14 +18,7 @@ from bayesbatch.core import limits
 from bayesbatch.core.issues import Code, refusal
 from bayesbatch.core.places import column_letters
 from bayesbatch.core.wording import canonical
-from bayesbatch.readers.formats.sheet_scan import (
-    Merge,
-    Survey,
-    pieces,
-    survey_old_workbook,
-    survey_open_document,
-    survey_sheet,
-)
+from bayesbatch.readers.formats.sheet_scan import Merge, SheetScan, pieces, scan_ods, scan_sheet, scan_xls
 
 ZIP_START, OLE_START = b"PK", b"\xd0\xcf\x11\xe0"
 _DAMAGE = (CalamineError, BadZipFile, ParseError, zlib.error, struct.error, EOFError, OSError, RuntimeError)
@@ -42,11 +35,11 @@ def require_size(name: str, what: str, size: int, limit: int) -> None:
 
 
 @dataclass(frozen=True)
-class Sheet:
-    """A loaded sheet."""
+class LoadedSheet:
+    """A sheet's cells, held in memory, with its scan and its merged ranges."""
 
     cells: CalamineSheet
-    survey: Survey
+    scan: SheetScan
     merges: list[Merge]
 
 
@@ -55,8 +48,8 @@ class Workbook:
 
     def __init__(self, name: str, content: bytes) -> None:
         self.name, self._content = name, content
-        self._sheets: dict[str, Sheet] = {}
-        self._surveys: dict[str, Survey] = {}
+        self._sheets: dict[str, LoadedSheet] = {}
+        self._scans: dict[str, SheetScan] = {}
         if content.startswith(OLE_START) and "EncryptedPackage".encode("utf-16-le") in content:
             raise self._protected()
         with self._reading():
@@ -64,9 +57,9 @@ class Workbook:
             if self._archive:
                 self._check_size(self._archive)
                 if "content.xml" in self._archive.namelist():
-                    self._surveys = survey_open_document(self._archive)
-            for sheet, survey in self._surveys.items():
-                self._check_extent(sheet, survey)
+                    self._scans = scan_ods(self._archive)
+            for sheet, scan in self._scans.items():
+                self._check_extent(sheet, scan)
             self._book = load_workbook(io.BytesIO(content))
         worksheets = [each for each in self._book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
         self.names = [each.name for each in worksheets]
@@ -77,20 +70,20 @@ class Workbook:
         alike = (each for each in self.names if canonical(each) == canonical(name))
         return name if name in self.names else next(alike, None)
 
-    def load(self, name: str) -> Sheet:
+    def load(self, name: str) -> LoadedSheet:
         if name not in self._sheets:
             with self._reading():
-                survey = self._surveys.get(name) or self._survey(name)
-                self._check_extent(name, survey)
-                cells = self._book.get_sheet_by_name(name, load_merged_cells=survey.has_merges)
-                merges = cells.merged_cell_ranges if survey.has_merges else survey.merges
-            self._sheets[name] = Sheet(cells, survey, merges)
+                scan = self._scans.get(name) or self._scan(name)
+                self._check_extent(name, scan)
+                cells = self._book.get_sheet_by_name(name, load_merged_cells=scan.has_merges)
+                merges = cells.merged_cell_ranges if scan.has_merges else scan.merges
+            self._sheets[name] = LoadedSheet(cells, scan, merges)
         return self._sheets[name]
 
-    def _survey(self, name: str) -> Survey:
+    def _scan(self, name: str) -> SheetScan:
         if not self._archive:
-            return survey_old_workbook(self._content, name)
-        return survey_sheet(self._archive, self._book.sheet_names.index(name))
+            return scan_xls(self._content, name)
+        return scan_sheet(self._archive, self._book.sheet_names.index(name))
 
     def _check_size(self, archive: ZipFile) -> None:
         sizes = {part.filename.lower(): part.file_size for part in archive.infolist()}
@@ -103,11 +96,11 @@ class Workbook:
                 for _ in pieces(archive, part):
                     pass
 
-    def _check_extent(self, name: str, survey: Survey) -> None:
-        if survey.last_row * (survey.last_column + 1) > limits.SHEET_CELLS:
+    def _check_extent(self, name: str, scan: SheetScan) -> None:
+        if scan.last_row * (scan.last_column + 1) > limits.SHEET_CELLS:
             message = (
-                f"Sheet {name} has values as far as column {column_letters(survey.last_column)} and row "
-                f"{survey.last_row}, past the limit of {limits.SHEET_CELLS:,} cells. Delete any stray cell "
+                f"Sheet {name} has values as far as column {column_letters(scan.last_column)} and row "
+                f"{scan.last_row}, past the limit of {limits.SHEET_CELLS:,} cells. Delete any stray cell "
                 "(Ctrl+End goes to the last), or save the data as CSV."
             )
             raise refusal(Code.PAST_LIMIT, self.name, message)
