@@ -1,4 +1,4 @@
-"""Streams tables from the readers into the pipeline."""
+"""Reads each input table in batches, and aggregates it for every analysis that uses it."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -17,8 +17,8 @@ from bayesbatch.readers.tables import Source, candidate_grids
 
 
 @dataclass(frozen=True)
-class _Use:
-    """How one model uses a table."""
+class _Reading:
+    """A model, the table that it reads, and the role of each column."""
 
     model: Model
     header: Header
@@ -28,37 +28,41 @@ class _Use:
 def read_data(
     models: Sequence[Model], sources: Sources, issues: list[Issue], progress: Callable[[float], None]
 ) -> dict[str, list[AggregatedTable]]:
-    """Each analysis's table from each input. A table is read once, however many analyses use it."""
-    taken: dict[str, list[AggregatedTable]] = {model.settings.analysis: [] for model in models}
+    """For each analysis, its aggregated table from each input. A table is read once, however many analyses use it."""
+    tables: dict[str, list[AggregatedTable]] = {model.settings.analysis: [] for model in models}
     for order, source in enumerate(sources.inputs):
-        for uses in _uses_by_table(models, source, sources, issues):
-            header, settings = uses[0].header, uses[0].model.settings
-            intakes = [Aggregator(header.place, use.roles, use.model.rules, order) for use in uses]
+        for readings in _readings_by_table(models, source, sources, issues):
+            header, settings = readings[0].header, readings[0].model.settings
+            aggregators = [Aggregator(header.place, reading.roles, reading.model.rules, order) for reading in readings]
             with gathering(issues):
-                for batch in read_batches(header, _wanted(uses, sources), settings):
-                    for intake in intakes:
-                        intake.add(batch)
+                for batch in read_batches(header, _wanted(readings, sources), settings):
+                    for aggregator in aggregators:
+                        aggregator.add(batch)
                     progress((order + batch.progress) / len(sources.inputs))
-                for use, intake in zip(uses, intakes, strict=True):
-                    taken[use.model.settings.analysis].append(table := intake.finish())
+                for reading, aggregator in zip(readings, aggregators, strict=True):
+                    tables[reading.model.settings.analysis].append(table := aggregator.finish())
                     issues += table.issues
-    return taken
+    return tables
 
 
 def read_next_exposure(name: str, model: Model, sources: Sources) -> AggregatedTable:
+    """The table that `next_exposure` names, summed by segment."""
     settings = model.settings
     grids, *rivals = sources.side_tables(name, "Next exposure", settings)
     if rivals:
         raise settings.refusal("next_exposure", f"More than one input has a sheet {name}. Give a file instead.")
     header, roles = next_exposure_table(grids, settings, model.family)
-    intake = Aggregator(header.place, roles, Rules(replace(settings, standard_error=""), None, "total"))
+    aggregator = Aggregator(header.place, roles, Rules(replace(settings, standard_error=""), None, "total"))
     for batch in read_batches(header, Wanted(roles.labels, roles.numbers, obeys_decimal=False), settings):
-        intake.add(batch)
-    return intake.finish()
+        aggregator.add(batch)
+    return aggregator.finish()
 
 
-def _uses_by_table(models: Sequence[Model], source: Source, sources: Sources, issues: list[Issue]) -> list[list[_Use]]:
-    uses: dict[tuple[str, ...], list[_Use]] = {}
+def _readings_by_table(
+    models: Sequence[Model], source: Source, sources: Sources, issues: list[Issue]
+) -> list[list[_Reading]]:
+    """The models' readings of one input, grouped so that each group can share one pass over the rows."""
+    readings: dict[tuple[str, ...], list[_Reading]] = {}
     for model in models:
         settings = model.settings
         with gathering(issues):
@@ -68,13 +72,18 @@ def _uses_by_table(models: Sequence[Model], source: Source, sources: Sources, is
             if model.needs_order and not roles.dated:
                 message = f"There is no period column, and this job needs one. To name it, {settings.remedy('period')}."
                 raise refusal(Code.MISSING_COLUMN, header.where, message)
-            uses.setdefault((header.where, settings.decimal, settings.encoding), []).append(_Use(model, header, roles))
-    return list(uses.values())
+            readings.setdefault((header.where, settings.decimal, settings.encoding), []).append(
+                _Reading(model, header, roles)
+            )
+    return list(readings.values())
 
 
-def _wanted(uses: Sequence[_Use], sources: Sources) -> Wanted:
-    labels = {index for use in uses for index in use.roles.labels}
-    numbers = {index for use in uses for index in use.roles.numbers}
-    counts = {measure.value for use in uses if use.model.family.counts for measure in use.roles.measures}
-    only_column = numbers if sum(map(bool, uses[0].header.names)) == 1 else set()
+def _wanted(readings: Sequence[_Reading], sources: Sources) -> Wanted:
+    """The columns that any of the readings needs."""
+    labels = {index for reading in readings for index in reading.roles.labels}
+    numbers = {index for reading in readings for index in reading.roles.numbers}
+    counts = {
+        measure.value for reading in readings if reading.model.family.counts for measure in reading.roles.measures
+    }
+    only_column = numbers if sum(map(bool, readings[0].header.names)) == 1 else set()
     return Wanted(labels, numbers, counts, only_column, obeys_decimal=not sources.several)

@@ -20,7 +20,7 @@ FUNCTIONS = ("exp", "log", "log1p", "sqrt", "abs", "lgamma", "cosh")
 CONSTANTS = {"inf": np.inf, "pi": np.pi}
 
 _ROUNDING = 4 * np.finfo(float).eps
-_PLAIN: dict[str, Callable[..., Floats]] = {
+_UFUNCS: dict[str, Callable[..., Floats]] = {
     "+": np.add,
     "*": np.multiply,
     "/": np.divide,
@@ -70,10 +70,11 @@ class Expression:
         return self if self is _ZERO else Expression("/", (self, other))
 
     def inside(self, function: str) -> "Expression":
+        """function(self)."""
         return Expression(function, (self,))
 
     def numbers(self) -> set[float]:
-        """Every number that is written in it."""
+        """The numeric constants in the formula."""
         return {self.number} if self.operation == "number" else set().union(*(e.numbers() for e in self.operands))
 
     def variables(self) -> set[str]:
@@ -82,8 +83,8 @@ class Expression:
         return {self.operation} - {"number"}
 
     def at(self, **variables: Point | ArrayLike) -> Point:
-        """The result, of which the value, the sign and the logarithm can each be asked."""
-        return _Evaluation(variables, rescue=True).of(self)
+        """The formula at these values of its variables, as a Point with `value`, `sign` and `log`."""
+        return _Evaluation(variables, log_scale=True).of(self)
 
     def value(self, **variables: Point | ArrayLike) -> Floats:
         return self.at(**variables).value
@@ -91,7 +92,7 @@ class Expression:
     @quietly
     def plain_value(self, **variables: Point | ArrayLike) -> Floats:
         """The value in ordinary arithmetic, which is not finite once any part overflows."""
-        return _Evaluation(variables, rescue=False).of(self).value
+        return _Evaluation(variables, log_scale=False).of(self).value
 
     @quietly
     def log(self, **variables: Point | ArrayLike) -> Floats:
@@ -100,15 +101,18 @@ class Expression:
         return np.where((result.sign >= 0) | (result.log == -np.inf), result.log, np.nan)
 
     def derivative(self, variable: str) -> "Expression":
+        """The symbolic derivative with respect to a variable."""
         known: dict[Expression, Expression] = {}
 
-        def slope(part: Expression) -> Expression:
+        def differentiate(part: Expression) -> Expression:
             if part not in known:
                 leaf = _ONE if part.operation == variable else _ZERO
-                known[part] = _chain_rule(part, [slope(each) for each in part.operands]) if part.operands else leaf
+                known[part] = (
+                    _chain_rule(part, [differentiate(each) for each in part.operands]) if part.operands else leaf
+                )
             return known[part]
 
-        return slope(self)
+        return differentiate(self)
 
 
 def constant(number: float) -> Expression:
@@ -118,8 +122,8 @@ def constant(number: float) -> Expression:
 _ZERO, _ONE = constant(0.0), constant(1.0)
 
 
-def _chain_rule(part: Expression, slopes: list[Expression]) -> Expression:
-    x, y, dx, dy = part.operands[0], part.operands[-1], slopes[0], slopes[-1]
+def _chain_rule(part: Expression, derivatives: list[Expression]) -> Expression:
+    x, y, dx, dy = part.operands[0], part.operands[-1], derivatives[0], derivatives[-1]
     rules: dict[str, Callable[[], Expression]] = {
         "+": lambda: dx + dy,
         "*": lambda: dx * y + x * dy,
@@ -142,19 +146,22 @@ def _chain_rule(part: Expression, slopes: list[Expression]) -> Expression:
 
 
 class _Evaluation:
-    """One set of values for the variables. A part that a derivative shares is worked out once."""
+    """Evaluates expressions at one set of values, caching the subexpressions that they share.
 
-    def __init__(self, variables: Mapping[str, Point | ArrayLike], *, rescue: bool) -> None:
-        self._rescue = rescue
+    With `log_scale`, a value that overflows or underflows is recovered from its logarithm.
+    """
+
+    def __init__(self, variables: Mapping[str, Point | ArrayLike], *, log_scale: bool) -> None:
+        self._log_scale = log_scale
         self._variables = variables
         self._known: dict[Expression, Point] = {}
 
     def of(self, part: Expression) -> Point:
         if part not in self._known:
-            self._known[part] = self._work_out(part)
+            self._known[part] = self._evaluate(part)
         return self._known[part]
 
-    def _work_out(self, part: Expression) -> Point:
+    def _evaluate(self, part: Expression) -> Point:
         if not part.operands:
             return as_point(self._variables.get(part.operation, part.number))
         first, last = part.operands[0], part.operands[-1]
@@ -162,19 +169,19 @@ class _Evaluation:
         if is_complement and isinstance(share := self.of(last.operands[0]), LogitPoint):
             # 1 − theta keeps its digits however near to 1 theta is.
             return LogitPoint(-share.coordinate)
-        return _Result(part.operation, [self.of(each) for each in part.operands], self._rescue)
+        return _Result(part.operation, [self.of(each) for each in part.operands], self._log_scale)
 
 
 class _Result(Point):
     """An operation's result. Its value and its logarithm are each worked out only if they are needed."""
 
-    def __init__(self, operation: str, operands: list[Point], rescue: bool) -> None:
-        self._operation, self._operands, self._rescue = operation, operands, rescue
+    def __init__(self, operation: str, operands: list[Point], log_scale: bool) -> None:
+        self._operation, self._operands, self._log_scale = operation, operands, log_scale
 
     @cached_property
     def _plain(self) -> Floats:
         values = [each.value for each in self._operands]
-        result = floats(_PLAIN[self._operation](*values))
+        result = floats(_UFUNCS[self._operation](*values))
         if self._operation == "+":
             # What is left when two terms cancel is rounding, and would pass for a tail that never ends.
             return np.where(np.abs(result) < _ROUNDING * np.abs(values[0]), 0.0, result)
@@ -184,35 +191,35 @@ class _Result(Point):
     @quietly
     def value(self) -> Floats:
         plain, x = self._plain, self._operands[0]
-        if not self._rescue:
+        if not self._log_scale:
             return plain
         if self._operation in ("log", "log1p") and (extreme := np.abs(plain) > 700).any():
             return np.where(extreme & (x.sign > 0), x.log, plain)
-        if (sound := np.isfinite(plain) & (plain != 0)).all() or self._logarithmic is None:
+        if (in_range := np.isfinite(plain) & (plain != 0)).all() or self._signed_log is None:
             return plain
-        sign, log = self._logarithmic
-        return np.where(sound | np.isnan(log), plain, sign * np.exp(log))
+        sign, log = self._signed_log
+        return np.where(in_range | np.isnan(log), plain, sign * np.exp(log))
 
     @cached_property
     @quietly
     def sign(self) -> Floats:
-        return floats(np.sign(self.value)) if self._logarithmic is None else self._logarithmic[0]
+        return floats(np.sign(self.value)) if self._signed_log is None else self._signed_log[0]
 
     @cached_property
     @quietly
     def log(self) -> Floats:
-        return floats(np.log(np.abs(self.value))) if self._logarithmic is None else self._logarithmic[1]
+        return floats(np.log(np.abs(self.value))) if self._signed_log is None else self._signed_log[1]
 
     @cached_property
     @quietly
-    def _logarithmic(self) -> tuple[Floats, Floats] | None:
-        """The sign and the logarithm of the size, for an operation that can give them without the value."""
+    def _signed_log(self) -> tuple[Floats, Floats] | None:
+        """sign(result) and log |result| from those of the operands, or None if the operation has no such rule."""
         x, y, one = self._operands[0], self._operands[-1], floats(1.0)
         rules: dict[str, Callable[[], tuple[Floats, Floats]]] = {
-            "+": self._logarithmic_sum,
+            "+": self._signed_log_of_sum,
             "*": lambda: (x.sign * y.sign, x.log + y.log),
             "/": lambda: (x.sign * np.where(y.sign == 0, 1, y.sign), x.log - y.log),
-            "^": lambda: (np.where(x.sign < 0, (-1.0) ** y.value, 1.0), _times(y.value, x.log)),
+            "^": lambda: (np.where(x.sign < 0, (-1.0) ** y.value, 1.0), _log_power(y.value, x.log)),
             "negative": lambda: (-x.sign, x.log),
             "exp": lambda: (one, x.value),
             "expm1": lambda: (x.sign, _log_expm1(x)),
@@ -223,15 +230,15 @@ class _Result(Point):
         }
         return rules[self._operation]() if self._operation in rules else None
 
-    def _logarithmic_sum(self) -> tuple[Floats, Floats]:
+    def _signed_log_of_sum(self) -> tuple[Floats, Floats]:
         x, y = self._operands
         sign, log = np.sign(self._plain), np.log(np.abs(self._plain))
-        if (sound := np.abs(log) < 700).all():
+        if (in_range := np.abs(log) < 700).all():
             return sign, log
         larger, gap = np.maximum(x.log, y.log), np.nan_to_num(np.abs(x.log - y.log), nan=np.inf, posinf=np.inf)
         gap = np.where(gap < _ROUNDING * np.maximum(np.abs(larger), 1), 0.0, gap)
-        rescued = larger + np.log1p(x.sign * y.sign * np.exp(-gap))
-        return np.where(sound, sign, np.where(x.log > y.log, x.sign, y.sign)), np.where(sound, log, rescued)
+        from_logs = larger + np.log1p(x.sign * y.sign * np.exp(-gap))
+        return np.where(in_range, sign, np.where(x.log > y.log, x.sign, y.sign)), np.where(in_range, log, from_logs)
 
 
 def _log_expm1(x: Point) -> Floats:
@@ -239,6 +246,6 @@ def _log_expm1(x: Point) -> Floats:
     return np.where(x.log < -700, x.log, np.maximum(x.value, 0) + np.log(-np.expm1(-np.abs(x.value))))
 
 
-def _times(power: Floats, log: Floats) -> Floats:
+def _log_power(power: Floats, log: Floats) -> Floats:
     """The logarithm of a power, in which anything to the power 0 is 1."""
     return np.where(power == 0, 0.0, power * log)

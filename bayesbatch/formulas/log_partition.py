@@ -1,4 +1,4 @@
-"""A typed log-partition A(theta): its checks, its slope, and the test of each end of a kernel's range."""
+"""A typed log-partition A(theta): its validity, its derivatives, and whether its conjugate kernel is proper."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,26 +20,26 @@ _EQUAL = 1e-9
 
 @dataclass(frozen=True)
 class LogPartition(Transform):
-    """As a transform it is the slope A′(theta), which is the mean of one unit's statistic."""
+    """A(theta) on (lower, upper). As a Transform it maps theta to A′(theta), the mean of one unit's statistic."""
 
     formula: Formula
     lower: float
     upper: float
 
     @cached_property
-    def _slope(self) -> Expression:
+    def _mean(self) -> Expression:
         return self.formula.expression.derivative("theta")
 
     @cached_property
-    def _curvature(self) -> Expression:
-        return self._slope.derivative("theta")
+    def _variance(self) -> Expression:
+        return self._mean.derivative("theta")
 
     @quietly
     def fault(self) -> str:
-        """What stops it from being a log-partition, as the end of a sentence. Nothing, if it can be one."""
+        """Why the formula is no log-partition, worded to follow its name in a message, or "" if it is valid."""
         if not self.lower < self.upper:
             return "needs lower to be below upper."
-        if not self._slope.variables():
+        if not self._mean.variables():
             return "must be a formula in theta, and not a straight line."
         theta = survey(self.lower, self.upper, nearest=1e-4, farthest=1e6)
         values = self.formula.expression.value(theta=theta)
@@ -55,10 +55,11 @@ class LogPartition(Transform):
         return ""
 
     def forward(self, parameter: Point) -> Point:
-        return self._slope.at(theta=parameter)
+        return self._mean.at(theta=parameter)
 
     @quietly
     def inverse(self, quantity: Point) -> Point:
+        """The theta at which A′ equals each mean, or the end of the range if A′ never reaches it."""
         scale = scale_for(self.lower, self.upper)
         low, high = scale.locate(Point([self.lower, self.upper]))
         reach = 1e12 if scale is Point else 700
@@ -75,8 +76,8 @@ class LogPartition(Transform):
         return scale(np.select(ends, [high, low, high], found))
 
     def log_slope(self, parameter: Point) -> Floats:
-        found = self._curvature.log(theta=parameter)
-        # Far out, rounding can leave the curvature a hair below 0.
+        found = self._variance.log(theta=parameter)
+        # Far out, rounding can leave the variance A″ a hair below 0.
         return np.where(np.isnan(found), -np.inf, found)
 
     @quietly
@@ -87,6 +88,7 @@ class LogPartition(Transform):
 
     @quietly
     def landmarks(self, eta: Floats, tau: Floats) -> list[Landmark]:
+        """The kernel's mode and the log of its Laplace width, to guide quadrature."""
         peak = self.inverse(Point(eta / tau))
         return [Landmark(peak, -(np.log(tau) + self.log_slope(peak)) / 2)]
 
@@ -100,10 +102,10 @@ class LogPartition(Transform):
         return np.minimum(*ends)
 
     def _infinite_end(self, side: int, eta: Floats, tau: Floats) -> Propriety:
-        """The log kernel's outward slope, side × (eta − tau·A′), must end up below 0."""
+        """Whether the tail towards side × ∞ is integrable: side × (eta − tau·A′) must end up below 0."""
         theta = side * 2.0 ** np.arange(-4, 1024)
         theta = theta[(theta > self.lower) & (theta < self.upper)]
-        slopes = self._slope.plain_value(theta=theta) + 0 * self.formula.expression.plain_value(theta=theta)
+        slopes = self._mean.plain_value(theta=theta) + 0 * self.formula.expression.plain_value(theta=theta)
         before, last = np.append([np.nan, np.nan], slopes[np.logical_and.accumulate(np.isfinite(slopes))])[-2:]
         has_limit = abs(last - before) <= 1e-12 * max(abs(last), 1)
         outward = side * (eta - np.where(tau == 0, 0.0, tau * last))
@@ -114,9 +116,12 @@ class LogPartition(Transform):
         return verdict(proper, np.where(tau < 0, rises, (tau == 0) | has_limit))
 
     def _finite_end(self, end: float, side: int, tau: Floats) -> Propriety:
-        """Where A is like −c·log(distance), the kernel is distance^(tau·c), which needs 1 + tau·c > 0."""
+        """Whether the kernel is integrable at a finite end.
+
+        Where A is like −c·log(distance), the kernel is distance^(tau·c), which needs 1 + tau·c > 0.
+        """
         distance = np.array([2.0**-20, 2.0**-26]) * min(max(abs(end), 1), self.upper - self.lower)
-        before, last = np.abs(self._slope.value(theta=end - side * distance)) * distance
+        before, last = np.abs(self._mean.value(theta=end - side * distance)) * distance
         growth = floats(last / before if before else 0.0)
         power = np.select([growth < 0.9, np.abs(growth - 1) < 1e-3, growth > 1.1], [0.0, last, np.inf], np.nan)
         return verdict((tau >= 0) | (1 + tau * power > 1e-6), ~np.isnan(power))

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayesbatch.core import setting_values
+from bayesbatch.core import limits, setting_values
 from bayesbatch.core.issues import Code, InputError, refusal
 from bayesbatch.core.wording import canonical, listed, quoted, suggestion
 from bayesbatch.formulas.expression import CONSTANTS, FUNCTIONS, Expression, constant
@@ -21,8 +21,7 @@ LONGEST_FORMULA = 1000
 """Characters in a call or a mixture."""
 DEEPEST_FORMULA = 40
 """Levels of operations inside one another."""
-LARGEST_NUMBER = 1e100
-"""The size of a family's or a prior's parameter, so that its square does not overflow."""
+LARGEST_NUMBER = limits.LARGEST_NUMBER
 
 _OPERATORS: dict[type[ast.operator], Callable[[Expression, Expression], Expression]] = {
     ast.Add: Expression.__add__,
@@ -102,7 +101,7 @@ def number_text(number: float) -> str:
 
 def parse_call(text: str, where: str) -> Call:
     """`name` or `name(keyword=..., ...)`."""
-    return _call(_tree(text, where, calls=True), where)
+    return _call(_syntax_tree(text, where, calls=True), where)
 
 
 def parse_mixture(text: str, where: str) -> list[tuple[float, Call]]:
@@ -120,22 +119,23 @@ def parse_mixture(text: str, where: str) -> list[tuple[float, Call]]:
             return [(Call("a mixture", {"weight": weight}, where).number("weight"), _call(call, where))]
         return [(1.0, _call(node, where))]
 
-    return terms(_tree(text, where, calls=True))
+    return terms(_syntax_tree(text, where, calls=True))
 
 
 def parse_formula(text: str, variables: Sequence[str], where: str) -> Formula:
     """A formula that stands alone, as in a cell."""
-    return _formula(_tree(text, where, calls=False), variables, where)
+    return _formula(_syntax_tree(text, where, calls=False), variables, where)
 
 
-def _tree(text: str, where: str, *, calls: bool) -> ast.expr:
+def _syntax_tree(text: str, where: str, *, calls: bool) -> ast.expr:
+    """Python's syntax tree for the text, once it is within the limits on length and depth."""
     if len(text) > LONGEST_FORMULA:
         message = f"The formula is too long: it has {len(text):,} characters, and the limit is {LONGEST_FORMULA:,}."
         raise refusal(Code.BAD_FORMULA, where, message)
     too_deep = f"The formula is nested too deeply: the limit is {DEEPEST_FORMULA} levels."
     try:
         with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(_tidied(text, calls), mode="eval").body
+            tree = ast.parse(_as_python(text, calls), mode="eval").body
     except (RecursionError, MemoryError):
         raise refusal(Code.BAD_FORMULA, where, too_deep) from None
     except (SyntaxError, ValueError) as error:
@@ -153,7 +153,7 @@ def _tree(text: str, where: str, *, calls: bool) -> ast.expr:
     return tree
 
 
-def _tidied(text: str, calls: bool) -> str:
+def _as_python(text: str, calls: bool) -> str:
     """The text as Python would spell it."""
     letters = unicodedata.normalize("NFD", text.casefold().translate(_SYMBOLS))
     text = " ".join("".join(each for each in letters if not unicodedata.combining(each)).split())
@@ -184,6 +184,8 @@ def _call(node: ast.expr, where: str) -> Call:
 
 
 def _formula(tree: ast.expr, variables: Sequence[str], where: str) -> Formula:
+    """The formula for a syntax tree. Any node but arithmetic, FUNCTIONS and the given variables is refused."""
+
     def convert(node: ast.expr) -> Expression:
         match node:
             case ast.Constant(value=int() | float() as number) if not isinstance(number, bool):
@@ -205,6 +207,7 @@ def _formula(tree: ast.expr, variables: Sequence[str], where: str) -> Formula:
 
 
 def _not_allowed(node: ast.expr, variables: Sequence[str]) -> str:
+    """The message for a node that a formula may not hold."""
     named = node.func if isinstance(node, ast.Call) else node
     found = ast.unparse(named)
     if found in FUNCTIONS:
