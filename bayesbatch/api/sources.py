@@ -48,6 +48,10 @@ class Sources:
             self._stored[path] = StoredResult(self._other(path))
         return self._stored[path]
 
+    def data_tables(self, source: Source, settings: Settings) -> list[list[Grid]]:
+        """The candidate grids of each table that an input holds: one table, unless `sheet` names several."""
+        return [candidate_grids(source, settings, "Data", sheet=settings.sheet, name_file=self.several)]
+
     def side_tables(self, name: str, usual_sheet: str, settings: Settings) -> list[list[Grid]]:
         """The candidate grids of each table that a setting names. A sheet gives one for each input that has it."""
         if name in self._frames:

@@ -1,6 +1,7 @@
 """Grouping and matching rows by their keys, and deciding when two spellings are one key."""
 
 from collections.abc import Iterable, Sequence
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -8,10 +9,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayesbatch.core.arrays import Ints
-from bayesbatch.core.labels import Labels, composed, identity
+from bayesbatch.core.labels import Labels, composed, identity, raw_bytes
 
 _DENSE = 2**20
 """Up to this many combinations of keys, or about one for each row, a table of them all beats hashing."""
+_SLIPS = [
+    (r"^0+(\d+)$", r"\1"),  # leading zeros
+    (r"^(\d+)\.0+$", r"\1"),  # a code saved as a decimal
+    (r"""[\x{300}-\x{36f}'’"]|^[\s.,;:]+|[\s.,;:*]+$""", ""),  # accents, quotes and outer punctuation
+    (r"(\pL)[\s.,_–-]+([\pL\pN])", r"\1\2"),  # gaps after a word, but not the minus of AA-
+]
 
 
 class Groups:
@@ -98,8 +105,28 @@ def in_one_spelling(column: Labels, match_case: bool) -> tuple[Labels, list[tupl
     same = Labels.of(identity(written, match_case))
     if len(same.values) == len(written):
         return Labels(column.codes, written), []
+    spelled, pairs = _later_spellings(written, same)
+    return Labels(same.codes[column.codes], spelled), [
+        (first, later) for first, later in pairs if normalize("NFKC", first) != normalize("NFKC", later)
+    ]
+
+
+def near_duplicates(keys: pa.Array) -> list[tuple[str, str]]:
+    """Pairs of a column's distinct keys that differ only in punctuation, spacing, accents or leading zeros.
+
+    Such keys stay apart, but are probably one: `North` and `North.`, or `02134` and `2134`.
+    """
+    if raw_bytes(keys).isalnum() and not pc.any(pc.starts_with(keys, "0")).as_py():
+        return []
+    plain = pc.utf8_normalize(keys, "NFKD")
+    for pattern, replacement in _SLIPS:
+        plain = pc.replace_substring_regex(plain, pattern, replacement)
+    return _later_spellings(keys, Labels.of(plain))[1]
+
+
+def _later_spellings(spellings: pa.Array, same: Labels) -> tuple[pa.Array, list[tuple[str, str]]]:
+    """The first spelling of each of `same`'s values, and each later spelling paired with that first one."""
     _, first = np.unique(same.codes, return_index=True)
-    spelled = written.take(first)
-    later = np.setdiff1d(np.arange(len(written)), first)
-    pairs = zip(spelled.take(same.codes[later]).to_pylist(), written.take(later).to_pylist(), strict=True)
-    return Labels(same.codes[column.codes], spelled), [pair for pair in pairs if pair[0] != pair[1]]
+    spelled, later = spellings.take(first), np.delete(np.arange(len(spellings)), first)
+    pairs = zip(spelled.take(same.codes[later]).to_pylist(), spellings.take(later).to_pylist(), strict=True)
+    return spelled, list(pairs)

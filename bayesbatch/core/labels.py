@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -104,13 +105,14 @@ class Labels:
         return meets[self.codes] if meets.any() else np.zeros(len(self), bool)
 
 
-def composed(text: pa.Array) -> pa.Array:
-    """Text in Unicode's composed form, with spaces that look ordinary made ordinary."""
+def composed(text: pa.Array, form: Literal["NFC", "NFKC"] = "NFC") -> pa.Array:
+    """Text in one of Unicode's composed forms, with spaces that look ordinary made ordinary."""
     if raw_bytes(text).isascii():
         return text
-    return pa.array([unicodedata.normalize("NFC", each).replace("\xa0", " ") for each in text.to_pylist()], TEXT)
+    return pa.array([unicodedata.normalize(form, each).replace("\xa0", " ") for each in text.to_pylist()], TEXT)
 
 
 def identity(text: pa.Array, match_case: bool) -> pa.Array:
-    """Text in the form in which keys are compared."""
-    return composed(text) if match_case else pc.utf8_lower(composed(text))
+    """Text in the form in which keys are compared: full-width letters are plain ones, and case is optional."""
+    text = composed(text, "NFKC")
+    return text if match_case else pc.utf8_lower(text)

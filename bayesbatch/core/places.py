@@ -25,6 +25,8 @@ class Place:
     workbook: str = ""
     """The sheet's file, where it would not be obvious."""
     headers: Sequence[str] = ()
+    width: int | None = None
+    """How many of the headers are in the table itself. Later columns were added to it, and have no letter."""
 
     def __str__(self) -> str:
         if not self.is_sheet:
@@ -43,7 +45,7 @@ class Place:
 
     def cell(self, row: int, column: int) -> str:
         """`Data!D17`, or `claims.csv:48, column exposure`."""
-        if self.is_sheet:
+        if self.is_sheet and (self.width is None or column < self.width):
             return f"{self.prefix}{column_letters(column)}{row}"
         named = column < len(self.headers) and self.headers[column]
         return f"{self.row(row)}, column {named or column + 1}"

@@ -28,7 +28,12 @@ _NOTE = r"(?i)^(notes?|sources?|nb) ?: "
 
 def read_batches(header: Header, wanted: Wanted, settings: Settings) -> Iterator[Batch]:
     """The parsed rows below a header, in batches. The file is split and parsed ahead, on other threads."""
-    return _read_ahead(_batches(header, wanted, settings), _AHEAD)
+    constants = dict(enumerate(header.constants.values(), len(header.line.cells)))
+    constants = {index: Labels.of([text]) for index, text in constants.items() if index in wanted.labels}
+    wanted = replace(wanted, labels=wanted.labels - constants.keys())
+    for batch in _read_ahead(_batches(header, wanted, settings), _AHEAD):
+        filled = {index: column.with_codes(np.zeros(len(batch), np.int32)) for index, column in constants.items()}
+        yield replace(batch, labels={**batch.labels, **filled})
 
 
 def _read_ahead(items: Iterator[Item], count: int) -> Iterator[Item]:
@@ -65,7 +70,7 @@ class _BlockParser:
         self._place = header.place
         self._vocabularies = {index: Vocabulary() for index in wanted.labels}
         self._mark = settings.decimal if wanted.obeys_decimal else ""
-        self._width = max(index for index, name in enumerate(header.names) if name) + 1
+        self._width = wanted.width(header.line)
 
     def split(self, block: Block) -> tuple[Batch, Batch, list[tuple[int, str]]]:
         """A block's data rows, then the lone cells of text at its end twice over: as a batch, and as footnotes."""

@@ -1,6 +1,6 @@
 """What every format offers: a grid of cells, whose top can be looked at and whose rows come in blocks."""
 
-from collections.abc import Callable, Iterator, Sequence, Set
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -36,6 +36,10 @@ class Wanted:
     def columns(self) -> list[int]:
         return sorted({*self.labels, *self.numbers})
 
+    def width(self, header: Line) -> int:
+        """How many columns the table has: up to the last that has a header or is wanted."""
+        return max([*self.columns, *(index for index, name in enumerate(header.cells) if name)]) + 1
+
 
 @dataclass(frozen=True)
 class Block:
@@ -63,3 +67,11 @@ class Grid(Protocol):
     def head(self) -> Sequence[Line]: ...
 
     def blocks(self, header: Line, wanted: Wanted) -> Iterator[Block]: ...
+
+
+class DatedGrid:
+    """A grid whose name gives the period of all its rows, as a column called `sheet` or `file`."""
+
+    def __init__(self, grid: Grid, constants: Mapping[str, str]) -> None:
+        self.constants = constants
+        self.place, self.usual_mark, self.head, self.blocks = grid.place, grid.usual_mark, grid.head, grid.blocks

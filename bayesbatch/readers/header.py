@@ -1,28 +1,44 @@
 """Finds a table's header: the grid, and the row in it, that names the columns which are needed."""
 
 import re
-from collections.abc import Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain, pairwise
 
 from bayesbatch.core.issues import Code, InputError, Issue, refusal
-from bayesbatch.core.places import Place
+from bayesbatch.core.places import Place, column_index, column_letters
 from bayesbatch.core.wording import canonical, listed, quoted, suggestion
-from bayesbatch.readers.grid import Grid, Line, Wanted
+from bayesbatch.readers.grid import DatedGrid, Grid, Line, Wanted
+
+_BY_LETTER = re.compile(r"column_([a-z]{1,3})")
+_MOST_LISTED = 4
 
 
 @dataclass(frozen=True)
 class Need:
-    """A column to look for: the headers that it may have, in which `*` matches anything, and what to do without it."""
+    """A column to look for, and what to do without it.
+
+    In a name, `*` matches anything, and `column L` is the twelfth column unless a header says just that.
+    """
 
     names: Sequence[str]
     remedy: str = "Add it, or correct its header"
+    fallback: Sequence[str] = ()
+    """Names that count only when no header has one of `names`."""
 
     def matches(self, headers: Sequence[str]) -> dict[int, str]:
         """The position of each column that could be this one, and what its `*` stood for."""
-        pattern = "|".join(re.escape(canonical(name)).replace(r"\*", "(.+)", 1) for name in self.names)
-        found = {index: re.fullmatch(pattern, canonical(header)) for index, header in enumerate(headers) if header}
-        return {index: "".join(filter(None, match.groups())) for index, match in found.items() if match}
+        if found := _named(self.names, headers) or _named(self.fallback, headers):
+            return found
+        letter = _BY_LETTER.fullmatch(canonical(self.names[0]))
+        return {index: ""} if letter and (index := column_index(letter[1].upper())) < len(headers) else {}
+
+
+def _named(names: Sequence[str], headers: Sequence[str]) -> dict[int, str]:
+    pattern = re.compile("|".join(re.escape(canonical(name)).replace(r"\*", "(.+)", 1) for name in names))
+    found = {index: pattern.fullmatch(canonical(header)) for index, header in enumerate(headers) if header and names}
+    return {index: "".join(filter(None, match.groups())) for index, match in found.items() if match}
 
 
 @dataclass(frozen=True)
@@ -31,14 +47,22 @@ class Header:
 
     grid: Grid
     line: Line
+    added: Sequence[str] = ()
+    """The names of columns that are looked up or worked out, which follow those that are read."""
 
-    @property
+    @cached_property
     def names(self) -> Sequence[str]:
-        return self.line.cells
+        return [*self.line.cells, *self.constants, *self.added]
+
+    @cached_property
+    def constants(self) -> Mapping[str, str]:
+        """The column `sheet` or `file`, and the period on all its rows, if the table's name gives one."""
+        named = self.grid.constants if isinstance(self.grid, DatedGrid) else {}
+        return {name: period for name, period in named.items() if not _named([name], self.line.cells)}
 
     @property
     def place(self) -> Place:
-        return replace(self.grid.place, headers=self.names)
+        return replace(self.grid.place, headers=self.names, width=len(self.line.cells))
 
     @property
     def where(self) -> str:
@@ -48,9 +72,10 @@ class Header:
         """The column that meets a need, if any does, leaving aside those that are taken."""
         found = [index for index in need.matches(self.names) if index not in taken]
         if len(found) > 1:
-            names = listed([f"{quoted(self.names[index])} (column {index + 1})" for index in found])
-            same = len({canonical(self.names[index]) for index in found}) == 1
-            remedy = "Rename or delete all but one" if same else need.remedy
+            lettered = [f"{quoted(self.names[index])} (column {column_letters(index)})" for index in found]
+            names, remedy = listed(lettered, most=_MOST_LISTED), need.remedy
+            if len({canonical(self.names[index]) for index in found}) == 1:
+                remedy = f"Name the one that you mean by its letter, such as column {column_letters(found[0])}"
             message = f"More than one column could be {need.names[0]}: {names}. {remedy}."
             raise refusal(Code.AMBIGUOUS_COLUMN, self.where, message)
         return found[0] if found else None
@@ -66,6 +91,8 @@ class Header:
 
     def is_empty(self, column: int) -> bool:
         """Whether a column has nothing under its header."""
+        if column >= len(self.line.cells):
+            return False
         if any(any(line.cells[column : column + 1]) for line in self.grid.head() if line.row > self.line.row):
             return False
         blocks = self.grid.blocks(self.line, Wanted({column}, set()))
@@ -93,13 +120,28 @@ def find_header(
     if not best:
         raise refusal(Code.NO_DATA, str(grids[0].place), "There is nothing here: the table is empty.")
     complete = [header for met, header in best if met == len(needs)]
+    complete = [header for header in complete if _has_first_names(header.line, needs)] or complete
     if len(sheets := {header.place.name: None for header in complete}) > 1:
         message = f"The table could be on {listed(list(sheets), 'or')}. To choose, {choose_sheet}."
         raise refusal(Code.AMBIGUOUS_SHEET, complete[0].where, message)
-    _, header = max(best, key=lambda found: (found[0], sum(map(bool, found[1].names))))
     if not complete:
-        raise InputError(*(header.lacks(need) for need in needs if not need.matches(header.names)))
-    return header
+        _, header = max(best, key=lambda found: (found[0], sum(map(bool, found[1].names))))
+        raise InputError(*(header.lacks(need) for need in needs if not need.matches(header.line.cells)))
+    header = max(complete, key=lambda header: sum(map(bool, header.names)))
+    cells = list(header.line.cells)
+    for index in (index for need in needs for index in need.matches(header.line.cells)):
+        cells[index] = cells[index] or f"column {column_letters(index)}"
+    return replace(header, line=replace(header.line, cells=cells))
+
+
+def is_heading(cell: str) -> bool:
+    """Whether a cell could head a column of numbers: it has a letter in it, or starts with a year."""
+    return bool(re.search(r"[^\W\d]|^(19|20)\d\d(?![\d.,])", cell))
+
+
+def _has_first_names(line: Line, needs: Sequence[Need]) -> bool:
+    """Whether a row meets the needs without their fallback names."""
+    return all(_named(need.names, line.cells) for need in needs if need.fallback)
 
 
 def _best_line(grid: Grid, needs: Sequence[Need], usual: Set[str]) -> tuple[int, Header] | None:
@@ -114,8 +156,12 @@ def _best_line(grid: Grid, needs: Sequence[Need], usual: Set[str]) -> tuple[int,
     def met(line: Line) -> int:
         return sum(bool(need.matches(line.cells)) for need in needs)
 
+    def rank(line: Line) -> tuple[int, int]:
+        headings = sum(is_heading(line.cells[index]) for need in needs for index in need.matches(line.cells))
+        return len(usual & {*map(canonical, line.cells)}), headings
+
     complete = (line for line in chain(lines, stacked) if met(line) == len(needs))
-    ranked = sorted(complete, key=lambda line: -len(usual & {*map(canonical, line.cells)})) if usual else complete
-    whole = next(iter(ranked), None)
+    by_letter = any(_BY_LETTER.fullmatch(canonical(need.names[0])) for need in needs)
+    whole = max(complete, key=rank, default=None) if usual or by_letter else next(complete, None)
     best = whole or max(lines, key=lambda line: (met(line), sum(map(bool, line.cells))), default=None)
     return (met(best), Header(grid, best)) if best else None

@@ -13,7 +13,7 @@ def test_a_missing_column_lists_those_found_and_suggests_one():
 
 
 def test_two_candidates_are_never_guessed_between():
-    assert '"claims" (column 4) and "events" (column 5)' in refusal_of(FRAME.assign(events=1))
+    assert '"claims" (column D) and "events" (column E)' in refusal_of(FRAME.assign(events=1))
     assert sums_of(run(FRAME.assign(events=1), value="Claims")) == SUMS
 
 

@@ -47,7 +47,7 @@ class RecordParser:
         self._place = replace(place, headers=header.cells)
         self._line = header.end + 1
         self._declared = len(header.cells)
-        self._named = max(index for index, name in enumerate(header.cells) if name) + 1
+        self._named = wanted.width(header)
         lengths = Counter(len(line.cells) for line in head if line.row > header.row and any(line.cells))
         usual = next((length for length, _ in lengths.most_common(1)), self._declared)
         self._fields = max(usual, self._named)
