@@ -102,9 +102,9 @@ def test_what_sums_cannot_carry_is_refused_with_the_remedy(earlier, change, expe
         ("2024Q1", "Q1 2024", "already in"),
         ("Mar 2024", "202403", "already in"),
         ("2024", "2024Q4", "may overlap"),
-        ("2024-02-01", "01/02/2024", "already in"),
-        ("2024", "FY2024", "already in"),
-        ("2024", "2024*", "may overlap"),
+        ("2024-02-01", "01/02/2024", "may overlap"),
+        ("2024", "FY2024", "may overlap"),
+        ("2024", "2024*", "already in"),
     ],
 )
 def test_a_period_is_known_however_it_is_written(tmp_path, then, now, expected):
@@ -137,7 +137,7 @@ def test_dates_are_stepped_together_with_those_absorbed(tmp_path):
     rolled = bayesbatch.run(NEW.assign(year="2024-03-31"), previous=tmp_path / "a.xlsx")
     assert rolled.results["sum_statistic"].tolist() == [60 / 4 + 45, 7 / 4 + 12, 2]
     run(FRAME.assign(year=FRAME["year"].map("{}-12-31".format)), tmp_path / "b.xlsx", half_life=1)
-    assert "decayed by the year" in errors_of(
+    assert "2025-12-31 is already in" in errors_of(
         bayesbatch.run, NEW.assign(year="2025-06-30"), previous=tmp_path / "b.xlsx"
     )
 

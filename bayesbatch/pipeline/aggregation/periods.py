@@ -1,49 +1,24 @@
-"""Reads periods as people write them, and counts them in steps."""
+"""Puts periods in order, and finds those that would be counted twice."""
 
-import re
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 
 import numpy as np
 
+from bayesbatch.core.arrays import Ints
 from bayesbatch.core.evidence import Periods
 from bayesbatch.core.wording import quoted
+from bayesbatch.pipeline.aggregation.period_labels import (
+    BLANK,
+    LAST_DAY,
+    Period,
+    calendar_period,
+    plain,
+    read_periods,
+)
 
-_MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
-_YEAR, _GAP = r"(?P<year>[12]\d{3})", r"[ ./_,'-]*"
-_ANY_YEAR = r"(?P<year>[12]\d{3}|\d\d)"
-_NAME, _MONTH, _DAY = r"(?P<name>[a-z]{3,9})", r"(?P<month>\d\d?)", r"(?P<day>\d\d?)"
-_TIME_OF_DAY = re.compile(r"[ t]\d\d?:\d\d.*$")
-_TWO_WAY_DATE = re.compile(r"(\d\d?)([/.-])(\d\d?)\2([12]\d{3}|\d\d)")
-_YEAR_SPAN = re.compile(r"(?:[a-z]{2} ?)?([12]\d{3})[/-](?:[12]\d)?(\d\d)")
-_NUMBERED = re.compile(r"([a-z]*)(?:[ _.]|(?<=[a-z])-(?=0|\d{4}))?((?<![a-z])-\d{1,15}|\d{1,15})(?:[.,]0+)?")
-_SERIAL_ORIGIN, _SERIAL_DATES = date(1899, 12, 30).toordinal(), range(32_874, 54_789)
-"""A spreadsheet's dates from 1990 to 2049, as they look once their format is lost."""
-_LONGEST_GAP = 500
-"""Beside years, a number this far from the next is a slip, and would decay all the real data to nothing."""
-_FORMS = [
-    (step, re.compile(pattern))
-    for step, pattern in [
-        ("quarter", rf"(?:[a-z]{{2}} ?)?{_YEAR}{_GAP}q(?:tr|uarter)? ?(?P<part>[1-4])"),
-        ("quarter", rf"q(?:tr|uarter)? ?(?P<part>[1-4]){_GAP}(?:fy ?)?{_ANY_YEAR}"),
-        ("quarter", rf"(?P<part>[1-4])q{_GAP}{_ANY_YEAR}"),
-        ("half-year", rf"{_YEAR}{_GAP}h(?P<part>[12])"),
-        ("half-year", rf"h(?P<part>[12]){_GAP}{_ANY_YEAR}"),
-        ("week", rf"{_YEAR}{_GAP}w(?P<week>\d\d?)"),
-        ("month", rf"{_YEAR}(?:[/-]|{_GAP}m){_MONTH}"),
-        ("month", rf"{_YEAR}\.?(?P<month>\d\d)(?:\.0+)?"),
-        ("month", rf"{_MONTH}[/.-]{_YEAR}"),
-        ("month", rf"{_NAME}{_GAP}{_ANY_YEAR}"),
-        ("month", rf"{_YEAR}{_GAP}{_NAME}"),
-        ("date", rf"{_YEAR}[/.-]{_MONTH}[/.-]{_DAY}"),
-        ("date", rf"{_YEAR}(?P<month>\d\d)(?P<day>\d\d)"),
-        ("date", rf"{_DAY}{_GAP}{_NAME}{_GAP}{_ANY_YEAR}"),
-        ("date", rf"{_NAME}{_GAP}{_DAY}[ ,]+{_YEAR}"),
-    ]
-]
-_STEPS: dict[str, Callable[[date], int]] = {
+_COUNT: dict[str, Callable[[date], int]] = {
     "year": lambda day: day.year,
     "half-year": lambda day: 2 * day.year + (day.month - 1) // 6,
     "quarter": lambda day: 4 * day.year + (day.month - 1) // 3,
@@ -51,175 +26,162 @@ _STEPS: dict[str, Callable[[date], int]] = {
     "week": lambda day: (day.toordinal() - 1) // 7,
     "day": date.toordinal,
 }
+_LEAST_DAYS_APART = {"year": 360, "quarter": 85, "month": 26, "week": 7, "day": 1}
+"""The steps for which dates can stand. Month ends that are moved to a working day come a little closer."""
+_EXAMPLES = "2024, 2024Q1, 2024-03 or 2024-03-31"
 
 
 class PeriodError(ValueError):
-    """Periods cannot be put in order. The text says which, and what to do."""
+    """Periods cannot be put in order, or may overlap. The text says which, and what to do."""
 
 
 @dataclass(frozen=True)
 class Timeline:
-    """Distinct periods, and which of them each label is."""
+    """The distinct periods, and for each label its position among them."""
 
     periods: Periods
     position: list[int]
 
 
-def timeline(labels: Sequence[str], *, ordered: bool, day_first: bool | None = None) -> Timeline:
-    """Put labels in order. If that cannot be done and need not be, they stay as they come."""
+def timeline(labels: Sequence[str], *, ordered: bool) -> Timeline:
+    """The labels' periods in order. If they have no order and `ordered` is false, they stay as they come."""
+    periods = read_periods(labels)
     try:
-        step, times = _times(labels, day_first)
+        step, times = _times(labels, periods)
     except PeriodError:
         if ordered:
             raise
-        # A label that can be read by itself is still known by its meaning, however it is written.
-        meanings = [_calendar(_plain(label)) or _plain(label) for label in labels]
-        first = dict(zip(reversed(meanings), reversed(labels), strict=True))
-        index = {meaning: at for at, meaning in enumerate(dict.fromkeys(meanings))}
-        return Timeline(Periods(tuple(first[each] or "(blank)" for each in index)), [index[each] for each in meanings])
+        first = dict(zip(reversed(periods), reversed(labels), strict=True))
+        index = {period: at for at, period in enumerate(dict.fromkeys(periods))}
+        return Timeline(Periods(tuple(first[each] or BLANK for each in index)), [index[each] for each in periods])
     distinct, firsts, position = np.unique(times, return_index=True, return_inverse=True)
     return Timeline(Periods(tuple(labels[at] for at in firsts), distinct.astype(float), step), position.tolist())
 
 
-def repeated(earlier: Sequence[str], new: Sequence[str]) -> list[str]:
-    """The new periods that are among the earlier ones, under any reading. FY2024 may be 2024, so it counts as that.
-
-    An earlier label that names no time, such as `2019 and prior`, is known only by its text.
-    """
-    timed = [_bare(label) for label in earlier if _names_a_time(label)]
-    written = set(map(_plain, earlier))
-    again = {label for label in new if _plain(label) in written}
-    if timed and (dated := [label for label in new if label]):
-        for line in _readings([*timed, *map(_bare, dated)]):
-            taken = set(line.position[: len(timed)])
-            again |= {label for label, at in zip(dated, line.position[len(timed) :], strict=True) if at in taken}
-    return [label for label in new if label in again]
-
-
-def _readings(labels: Sequence[str]) -> list[Timeline]:
-    """One, or two if the day or the month could come first."""
-    try:
-        return [timeline(labels, ordered=True)]
-    except PeriodError:
-        readings = []
-        for day_first in (True, False):
-            with suppress(PeriodError):
-                readings.append(timeline(labels, ordered=True, day_first=day_first))
-        if not readings:
-            raise
-        return readings
-
-
-def _names_a_time(label: str) -> bool:
-    plain = _plain(label)
-    return bool(_calendar(plain) or any(form.fullmatch(plain) for form in (_NUMBERED, _TWO_WAY_DATE, _YEAR_SPAN)))
-
-
-def _bare(label: str) -> str:
-    numbered = None if _calendar(_plain(label)) else _NUMBERED.fullmatch(_plain(label))
-    return numbered[2] if numbered else label
-
-
-def _plain(label: str) -> str:
-    return _TIME_OF_DAY.sub("", " ".join(label.lower().split()))
-
-
-def _times(labels: Sequence[str], day_first: bool | None) -> tuple[str, list[int]]:
-    plain = [_plain(label) for label in labels]
-    spans = [_YEAR_SPAN.fullmatch(each) for each in plain]
-    if all(span and (int(span[1]) + 1) % 100 == int(span[2]) for span in spans) and not (
-        len(plain) == 1 and _calendar(plain[0])
-    ):
-        return "year", [int(span[1]) for span in spans if span]
-    day_first = _day_comes_first(labels, plain) if day_first is None else day_first
-    dated = [_calendar(each, day_first) for each in plain]
-    if all(dated):
-        return _in_steps(labels, [each for each in dated if each])
-    numbered = [_NUMBERED.fullmatch(each) for each in plain]
-    if all(numbered) and len({match[1] for match in numbered if match}) == 1 and not any(dated):
-        numbers = [int(match[2]) for match in numbered if match]
-        years = [1800 <= number <= 2200 for number in numbers]
-        if any(years) and not all(years) and max(np.diff(sorted(numbers))) > _LONGEST_GAP:
-            raise _mixed(labels, years)
-        return "year" if all(years) else "period", numbers
-    for label, day, number in zip(labels, dated, numbered, strict=True):
-        if not day and not number:
+def _times(labels: Sequence[str], periods: Sequence[Period]) -> tuple[str, list[int]]:
+    """The step in which the periods are counted, and each one's count."""
+    for label, period in zip(labels, periods, strict=True):
+        if period.kind.startswith("two-way date"):
             raise PeriodError(
-                f"{quoted(label)} cannot be read as a period. Write it like 2024, 2024Q1, 2024-03 or 2024-03-31."
+                f"{quoted(label)} could have the day or the month first, and the other dates do not settle it. "
+                "Write dates with the year first, as in 2024-04-03."
             )
-    kinds = [day[0] if day else number and number[1] for day, number in zip(dated, numbered, strict=True)]
-    raise _mixed(labels, kinds)
-
-
-def _mixed(labels: Sequence[str], kinds: Sequence[object]) -> PeriodError:
-    other = next(label for label, kind in zip(labels, kinds, strict=True) if kind != kinds[0])
-    return PeriodError(f"{quoted(labels[0])} and {quoted(other)} are different kinds of period. Write them all alike.")
-
-
-def _in_steps(labels: Sequence[str], dated: list[tuple[str, date]]) -> tuple[str, list[int]]:
-    kinds, days = {kind for kind, _ in dated}, {day for _, day in dated}
-    if kinds == {"date"}:
-        step = next(
-            name for name, count in _STEPS.items() if name != "half-year" and len({*map(count, days)}) == len(days)
-        )
-    elif kinds == {"date", "month"}:
-        step = "month"  # A spreadsheet turns a typed month into a date.
-    elif len(kinds) == 1:
-        (step,) = kinds
-    else:
-        raise _mixed(labels, [kind for kind, _ in dated])
-    return step, [_STEPS[step](day) for _, day in dated]
-
-
-def _day_comes_first(labels: Sequence[str], plain: list[str]) -> bool | None:
-    """How to read 03/04/2024, from the dates that can be read only one way. Points always follow the day."""
-    dates = {
-        label: match for label, each in zip(labels, plain, strict=True) if (match := _TWO_WAY_DATE.fullmatch(each))
-    }
-    day_first = any(int(match[1]) > 12 or match[2] == "." for match in dates.values())
-    month_first = any(int(match[3]) > 12 for match in dates.values())
-    if day_first != month_first:
-        return day_first
-    if doubtful := next((label for label, match in dates.items() if int(match[1]) != int(match[3])), None):
+        if not period.step:
+            raise PeriodError(f"{quoted(label)} cannot be read as a period. Write it like {_EXAMPLES}.")
+    if other := next((at for at, each in enumerate(periods) if each.kind != periods[0].kind), None):
         raise PeriodError(
-            f"{quoted(doubtful)} could have the day or the month first, and the other dates do not settle it. "
-            "Write dates with the year first, as in 2024-04-03."
+            f"{quoted(labels[0])} and {quoted(labels[other])} are different kinds of period. Write them all alike."
         )
-    return None
+    step = periods[0].step if periods else "period"
+    days = {each.first: date.fromordinal(each.first) for each in periods if each.dated}
+    if step == "day":
+        step = next(name for name in _LEAST_DAYS_APART if len({*map(_COUNT[name], days.values())}) == len(days))
+    times = [_COUNT[step](days[each.first]) if each.dated else each.first for each in periods]
+    if periods and (periods[0].kind == "year" or step == "period") and (gap := _false_gap(sorted(set(times)), step)):
+        before, after = (quoted(labels[times.index(each)]) for each in gap)
+        raise PeriodError(
+            f"{before} and {after} would be {gap[1] - gap[0]:,} steps apart with nothing between, so these look like "
+            f"codes and not a count of periods. Write them like {_EXAMPLES}."
+        )
+    return step, times
 
 
-def _calendar(label: str, day_first: bool | None = None) -> tuple[str, date] | None:
-    """The kind of period that a label names, and its first day."""
-    try:
-        if match := _TWO_WAY_DATE.fullmatch(label):
-            first, second = int(match[1]), int(match[3])
-            if day_first is None and first != second and max(first, second) <= 12:
-                return None
-            day, month = (first, second) if day_first or (day_first is None and first > 12) else (second, first)
-            return "date", date(_full_year(match[4]), month, day)
-        if label.isdecimal() and int(label) in _SERIAL_DATES:
-            return "date", date.fromordinal(_SERIAL_ORIGIN + int(label))
-        for kind, form in _FORMS:
-            if match := form.fullmatch(label):
-                return kind, _first_day(kind, match.groupdict())
-    except ValueError:
-        pass
-    return None
-
-
-def _first_day(kind: str, parts: dict[str, str]) -> date:
-    year = _full_year(parts["year"])
-    if kind == "week":
-        return date.fromisocalendar(year, int(parts["week"]), 1)
-    if "part" in parts:
-        return date(year, 1 + (int(parts["part"]) - 1) * (3 if kind == "quarter" else 6), 1)
-    month = (
-        int(parts["month"])
-        if "month" in parts
-        else [each.startswith(parts["name"]) for each in _MONTHS].index(True) + 1
+def _false_gap(numbers: list[int], step: str) -> tuple[int, int] | None:
+    """The two numbers on either side of a gap that a code makes by carrying (2312, 2401) or wrapping (99, 00)."""
+    gaps = np.diff(numbers)
+    if not len(gaps) or (len(gaps) > 1 and gaps.min() == gaps.max()):
+        return None
+    low, high, at = numbers[0], numbers[-1], int(gaps.argmax())
+    carries = low > 100 and any(
+        low // base < high // base and all(1 <= number % base <= parts for number in numbers)
+        for base, parts in ([(100, 12)] if step == "year" else [(100, 53), (10, 4)])
     )
-    return date(year, month, int(parts.get("day", 1)))
+    wraps = (low, high) in ((1, 12), (1, 52), (1, 53)) or (0 <= low < high < 100 and 100 - high + low < gaps[at])
+    return (numbers[at], numbers[at + 1]) if carries or (wraps and gaps[at] > high / 3) else None
 
 
-def _full_year(digits: str) -> int:
-    return int(digits) + (0 if len(digits) == 4 else 2000 if int(digits) < 70 else 1900)
+def overlap(labels: Sequence[str], label: Ints, segment: Ints) -> tuple[int, int] | None:
+    """The positions of two cells of one segment whose periods differ and share some days, if there are any.
+
+    `label` holds each cell's position in `labels`. Two spellings of one period do not differ, unless only one has a
+    remark such as (provisional).
+    """
+    periods, remarks = read_periods(labels), [plain(each)[1] for each in labels]
+    kinds = {each.kind for each in periods if each.dated}
+    are_numbers = all(map(str.isdecimal, labels)) and not all(each.dated for each in periods)
+    if are_numbers or (len(kinds) < 2 and "window" not in kinds and not any(remarks)):
+        return None
+    first, last, dated = np.array([(each.first, each.last, each.dated) for each in periods]).T
+    meaning = np.unique(
+        [f"{each} {remark}" for each, remark in zip(periods, remarks, strict=True)], return_inverse=True
+    )[1]
+    cells = np.flatnonzero(dated[label])
+    cells = cells[np.lexsort((meaning[label[cells]], first[label[cells]], segment[cells]))]
+    before, after = label[cells[:-1]], label[cells[1:]]
+    clash = (np.diff(segment[cells]) == 0) & (meaning[before] != meaning[after]) & (first[after] <= last[before])
+    return (int(cells[at := clash.argmax()]), int(cells[at + 1])) if clash.any() else None
+
+
+def repeated(earlier: Sequence[str], new: Sequence[str]) -> list[str]:
+    """The earlier periods that the new ones give again in full, however they are written.
+
+    Raises PeriodError for any other new period that is not known to lie apart from all the earlier ones.
+    """
+    readings = dict.fromkeys(tuple(read_periods([*earlier, *new], day_first)) for day_first in (True, False))
+    first, *others = (_repeats(earlier, new, periods) for periods in readings)
+    for other in others:
+        for at, label in first.items() ^ other.items():
+            raise _may_overlap(label, earlier[at])
+    return [earlier[at] for at in sorted(first)]
+
+
+def _repeats(earlier: Sequence[str], new: Sequence[str], periods: Sequence[Period]) -> dict[int, str]:
+    """The position of each earlier label that is given again, and the new label that gives it."""
+    old, fresh = periods[: len(earlier)], dict(zip(periods[len(earlier) :], new, strict=True))
+    again = {at: fresh[period] for at, period in enumerate(old) if period in fresh}
+    for period in old:
+        fresh.pop(period, None)
+    old_step, new_step = _date_steps(old, list(fresh))
+    start = min((each.first for each in old if each.dated), default=LAST_DAY + 1)
+    old = [each._replace(latest=start - 1) if each.kind == "prior" else _widened(each, old_step) for each in old]
+    kind = np.array([each.kind for each in old])
+    first, last, earliest, latest = np.array([each[2:6] for each in old], np.int64).reshape(-1, 4).T
+    for written, label in fresh.items():
+        period = _widened(written, new_step)
+        alike = kind == period.kind
+        shared = np.where(
+            alike,
+            (first <= period.last) & (period.first <= last),
+            (earliest <= period.latest) & (period.earliest <= latest) & (kind != BLANK),
+        )
+        whole = alike & (first == period.first) & (last == period.last)
+        if written.dated and (written.first, written.last) == (written.earliest, written.latest):
+            whole |= (written.first <= earliest) & (latest <= written.last)
+        if (partly := shared & ~whole).any():
+            raise _may_overlap(label, earlier[int(partly.argmax())])
+        again |= dict.fromkeys(np.flatnonzero(shared).tolist(), label)
+    return again
+
+
+def _date_steps(old: Sequence[Period], new: Sequence[Period]) -> tuple[str, str]:
+    """The period for which a date stands in each of two tables, judged by how far apart its dates are.
+
+    A lone date follows the other table. Two lone dates stand for a month, a quarter or a year if they are its ends.
+    """
+    sides = [sorted({each.first for each in side if each.step == "day"}) for side in (old, new)]
+    steps = [
+        next(step for step, least in _LEAST_DAYS_APART.items() if np.diff(days).min() >= least) if days[1:] else ""
+        for days in sides
+    ]
+    days = tuple(sorted(sides[0] + sides[1]))
+    ends = (step for step in _COUNT if days and calendar_period(step, date.fromordinal(days[0]))[2:4] == days)
+    usual = steps[0] or steps[1] or next((step for step in ends if step != "week"), "day")
+    return steps[0] or usual, steps[1] or usual
+
+
+def _widened(period: Period, step: str) -> Period:
+    return calendar_period(step, date.fromordinal(period.first)) if period.step == "day" else period
+
+
+def _may_overlap(new: str, earlier: str) -> PeriodError:
+    return PeriodError(f"Nothing shows that {quoted(new)} lies apart from {quoted(earlier)}.")
