@@ -7,7 +7,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from bayesbatch.api.request import Request
+from bayesbatch.api.request import Outputs, Request
 from bayesbatch.core.issues import FileError, InputError, Issue, UsageError, bad_usage
 from bayesbatch.core.settings import SETTINGS
 from bayesbatch.core.version import VERSION
@@ -24,6 +24,7 @@ __all__ = [
     "FileError",
     "InputError",
     "Issue",
+    "Outputs",
     "Request",
     "Result",
     "UsageError",

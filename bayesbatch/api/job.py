@@ -8,14 +8,18 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
-from os import PathLike
+from contextlib import suppress
+from dataclasses import replace
+from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from bayesbatch.api.request import Request
-from bayesbatch.api.targets import OUTPUT_SUFFIXES, REPORT_SUFFIXES, is_among, require_target
-from bayesbatch.core.issues import FileError, InputError, UsageError, bad_usage
+from bayesbatch.api.notice import leave_notices, remove_notices
+from bayesbatch.api.request import Outputs, Request
+from bayesbatch.api.targets import OUTPUT_SUFFIXES, REPORT_SUFFIXES, require_target
+from bayesbatch.core.issues import Code, InputError, UsageError, bad_usage
+from bayesbatch.core.settings import FILE_SETTINGS, Settings
+from bayesbatch.core.wording import canonical
 from bayesbatch.readers.files import InputFile
 
 if TYPE_CHECKING:
@@ -25,75 +29,132 @@ if TYPE_CHECKING:
 
     Input = str | PathLike[str] | pd.DataFrame
 
-Target = str | PathLike[str] | None
+Target = str | PathLike[str]
 
 
 def run(
     source: Input | Sequence[Input],
-    output: Target = None,
+    output: Target | Sequence[Target] | None = None,
     *,
-    config: Target = None,
-    report: Target = None,
+    config: Target | None = None,
+    report: Target | None = None,
+    force: bool = False,
     **settings: Any,
 ) -> Result:
     """Update each segment's prior with its data.
 
     `source` is a path or a DataFrame, or a list of them to be read as one table. `settings` beat those in the TOML
-    file `config`, which beat a workbook's Settings sheet. Nothing is written unless `output` or `report` is given.
-    Bad input raises InputError.
+    file `config`, which beat a workbook's Settings sheet. Only `output`, which may be a list, and `report` are
+    written. Without `force`, they replace only an earlier result. Bad input raises InputError.
     """
-    return carry_out(_request(source, config, settings), _path(output), _path(report))
+    return carry_out(_request(source, config, report, settings), _outputs(output, force))
 
 
 def backtest(
     source: Input | Sequence[Input],
-    output: Target = None,
+    output: Target | Sequence[Target] | None = None,
     *,
     holdout: int = 1,
-    config: Target = None,
-    report: Target = None,
+    config: Target | None = None,
+    report: Target | None = None,
+    force: bool = False,
     **settings: Any,
 ) -> Result:
     """Predict each of the last `holdout` periods from those before it. The scores are in `results`."""
     if not isinstance(holdout, int) or holdout < 1:
         raise bad_usage("holdout", "holdout must be a whole number of periods, 1 or more.")
-    return carry_out(_request(source, config, settings), _path(output), _path(report), holdout)
+    return carry_out(_request(source, config, report, settings), _outputs(output, force), holdout)
 
 
-def carry_out(request: Request, output: Path | None = None, report: Path | None = None, holdout: int = 0) -> Result:
-    """Run a job, or with `holdout` backtest it. If a run to a workbook is refused, its issues are left beside it."""
-    read = [each for each in (*request.inputs, request.config) if isinstance(each, Path)]
-    for target, suffixes in ((output, OUTPUT_SUFFIXES), (report, REPORT_SUFFIXES)):
-        if target:
-            require_target(target, suffixes, read)
-    to_workbook = output is not None and output.suffix.lower() == ".xlsx"
-    with _issues_notice(output if to_workbook and not holdout else None, read):
-        result = _compute(
-            request,
-            holdout,
-            to_workbook=to_workbook,
-            fingerprint=not output or output.suffix.lower() in (".xlsx", ".json"),
-        )
+def carry_out(request: Request, outputs: Outputs | None = None, holdout: int = 0) -> Result:
+    """Run a job, or with `holdout` backtest it. With no `outputs`, not even a report is written.
+
+    If a run to a workbook is refused, its issues are left beside it until the next success.
+    """
+    job = _Job(request, outputs, holdout)
+    noticed = [] if holdout else job.workbooks
+    try:
+        result = job.compute()
         request.progress("Writing", 0.8)
-        for target in filter(None, (report, output)):  # The result goes last, so that no failure follows it.
-            result.write(target)
-    return result
+        if job.targets:
+            result.write(*job.targets, force=bool(outputs and outputs.force))
+    except InputError as error:
+        if not isinstance(error, UsageError):
+            error.args = error.problems = (*error.problems, *leave_notices(error.problems, noticed, job.inputs))
+        raise
+    return replace(result, problems=[*result.problems, *remove_notices(noticed, job.inputs)], written=job.targets)
 
 
-def _compute(request: Request, holdout: int, *, to_workbook: bool, fingerprint: bool) -> Result:
-    request.progress("Reading", 0.0)
-    with ThreadPoolExecutor(1) as other_core:
-        opening = other_core.submit(_open, request.inputs)
-        from bayesbatch.api.computing import compute_backtest, compute_run
-        from bayesbatch.api.loading import load
-        from bayesbatch.api.sources import Sources
+class _Job:
+    """A job's inputs and targets. Its settings add to both, and no file may be among both."""
 
-        sources = Sources(opening.result())
-        for file in sources.files if fingerprint else ():
-            other_core.submit(getattr, file, "sha256")
-        loaded = load(request, sources, backtest=bool(holdout))
-        request.progress("Updating", 0.6)
-        return compute_backtest(loaded, holdout) if holdout else compute_run(loaded, for_workbook=to_workbook)
+    def __init__(self, request: Request, outputs: Outputs | None, holdout: int) -> None:
+        self.request, self.outputs, self.holdout = request, outputs, holdout
+        self.inputs = [each for each in (*request.inputs, request.config) if isinstance(each, Path)]
+        self.targets = list(dict.fromkeys(outputs.paths if outputs else ()))
+        self.workbooks = [target for target in self.targets if target.suffix.lower() == ".xlsx"]
+        for target in self.targets:
+            require_target(target, OUTPUT_SUFFIXES, self.inputs)
+        if (page := str(request.settings.get("report", "none"))).lower() not in ("", "none"):
+            self._add_report(Path(page).expanduser())
+
+    def compute(self) -> Result:
+        request = self.request
+        request.progress("Reading", 0.0)
+        fingerprint = not self.targets or any(target.suffix.lower() in (".xlsx", ".json") for target in self.targets)
+        with ThreadPoolExecutor(1) as other_core:
+            opening = other_core.submit(_open, request.inputs)
+            import numpy as np
+
+            from bayesbatch.api.computing import compute_backtest, compute_run
+            from bayesbatch.api.configuration import configure
+            from bayesbatch.api.loading import load
+            from bayesbatch.api.sources import Sources
+
+            sources = Sources(opening.result())
+            for file in sources.files if fingerprint else ():
+                other_core.submit(getattr, file, "sha256")
+            analyses = []
+            try:
+                with suppress(InputError):  # Loading meets it again, and reports it with all the other problems.
+                    analyses = [each.settings for each in configure(request, sources, [])]
+                self._add_named_files(analyses)
+                # What overflows or is undefined reaches the user as a flag or an issue.
+                with np.errstate(all="ignore"):
+                    loaded = load(request, sources, backtest=bool(self.holdout))
+                    request.progress("Updating", 0.6)
+                    if self.holdout:
+                        result = compute_backtest(loaded, self.holdout)
+                    else:
+                        result = compute_run(loaded, for_workbook=bool(self.workbooks))
+            finally:
+                self.inputs += [file.path for file in sources.others.values()]
+        accepted = {canonical(code).replace("_", "-") for settings in analyses for code in settings.accept}
+        return replace(result, inputs=[*result.inputs, *(path.absolute() for path in self.inputs)], accepted=accepted)
+
+    def _add_named_files(self, analyses: Sequence[Settings]) -> None:
+        """Add the files that settings name, even one that this job does not read, like a backtest's `compare_with`."""
+        self.inputs += [path for settings in analyses for path in _named_inputs(settings)]
+        for target in self.workbooks:
+            require_target(target, OUTPUT_SUFFIXES, self.inputs)
+        settings = next((each for each in analyses if each.report), None)
+        # A report that is named in a file is the run's, and a backtest must not take its place.
+        if settings and not self.holdout and "report" not in self.request.settings:
+            if Path(settings.report).suffix.lower() not in REPORT_SUFFIXES:
+                message = "report is the name of a page to write, and must end in .html, as report.html does."
+                raise settings.refusal("report", message, Code.BAD_SETTING)
+            self._add_report(Path(settings.report))
+
+    def _add_report(self, page: Path) -> None:
+        if self.outputs:
+            self.targets.append(page.parent / (self.outputs.report_prefix + page.name))
+            require_target(self.targets[-1], REPORT_SUFFIXES, self.inputs)
+
+
+def _named_inputs(settings: Settings) -> Iterator[Path]:
+    for name in set(FILE_SETTINGS) - {"report"}:
+        if isinstance(value := getattr(settings, name), str) and Path(value).is_absolute():
+            yield Path(value)
 
 
 def _open(inputs: Sequence[Path | pd.DataFrame]) -> list[InputFile | pd.DataFrame]:
@@ -103,32 +164,15 @@ def _open(inputs: Sequence[Path | pd.DataFrame]) -> list[InputFile | pd.DataFram
     return opened
 
 
-@contextmanager
-def _issues_notice(output: Path | None, inputs: Sequence[Path]) -> Iterator[None]:
-    """Write `<output>.issues.xlsx` if the block is refused, and remove it if the block succeeds."""
-    notice = output.with_suffix(".issues.xlsx") if output else None
-    if not notice or is_among(notice, inputs):
-        yield
-        return
-    try:
-        yield
-    except InputError as error:
-        from bayesbatch.writers.output import write_issues
-
-        if not isinstance(error, UsageError):
-            with suppress(FileError):
-                write_issues(error.problems, notice)
-        raise
-    with suppress(OSError):
-        notice.unlink()
-
-
-def _request(source: Input | Sequence[Input], config: Target, settings: dict[str, Any]) -> Request:
+def _request(
+    source: Input | Sequence[Input], config: Target | None, report: Target | None, settings: dict[str, Any]
+) -> Request:
     given: list[Any] = list(source) if isinstance(source, list | tuple) else [source]
     inputs = [Path(each) if isinstance(each, str | PathLike) else each for each in given]
     if not inputs or not all(isinstance(each, Path) or _is_frame(each) for each in inputs):
         raise bad_usage("source", "Give a path, a pandas DataFrame, or a list of them.")
-    return Request(inputs, settings, _path(config))
+    named = {"report": fspath(report)} if report else {}
+    return Request(inputs, settings | named, Path(config) if config else None)
 
 
 def _is_frame(source: object) -> bool:
@@ -137,5 +181,6 @@ def _is_frame(source: object) -> bool:
     return isinstance(source, pd.DataFrame)
 
 
-def _path(target: Target) -> Path | None:
-    return None if target is None else Path(target)
+def _outputs(output: Target | Sequence[Target] | None, force: bool) -> Outputs:
+    paths = [output] if isinstance(output, str | PathLike) else output or []
+    return Outputs([Path(each) for each in paths], force)

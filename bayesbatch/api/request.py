@@ -31,3 +31,14 @@ class Request:
     """What paths in `settings` are relative to."""
     progress: Callable[[str, float], None] = _ignore_progress
     """Told the stage that the job is in, and roughly the share of it that is done."""
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """The files that a job writes, besides the page that its `report` setting names."""
+
+    paths: Sequence[Path] = ()
+    force: bool = False
+    """Whether to replace files that are not results, or that someone has added to."""
+    report_prefix: str = ""
+    """Put before the report's name, so that jobs which share the setting do not share the file."""

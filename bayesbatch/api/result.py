@@ -1,28 +1,45 @@
 """The result of a job, as the caller gets it."""
 
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import BinaryIO
 
+from bayesbatch.api.overwriting import reason_to_keep
 from bayesbatch.api.targets import OUTPUT_SUFFIXES, REPORT_SUFFIXES, require_sheet_room, require_target
+from bayesbatch.core.issues import bad_usage
 from bayesbatch.pipeline.result import Findings
 from bayesbatch.writers.highlights import Highlight, highlights, movers
 from bayesbatch.writers.output import write_csv, write_findings
 
 
+@dataclass(frozen=True, repr=False)
 class Result(Findings):
     """Has the DataFrames `results`, `prior_fit`, `issues` and `reconciliation`."""
+
+    accepted: Collection[str] = ()
+    """The codes of the warnings that the `accept` setting lets pass."""
+    written: Sequence[Path] = ()
+    """The files that the job wrote."""
 
     def __repr__(self) -> str:
         return f"<bayesbatch.Result of {self.source}: {len(self.results):,} rows, {self.status}>"
 
-    def write(self, path: str | PathLike[str]) -> None:
-        """Write `.xlsx`, `.csv`, `.parquet` or `.json`, or the `.html` report. It never writes over an input."""
-        target = Path(path)
-        require_target(target, OUTPUT_SUFFIXES + REPORT_SUFFIXES, self.inputs)
-        if target.suffix.lower() == ".xlsx":
-            require_sheet_room(max((len(each.table) for each in self.analyses), default=0))
-        write_findings(self, target)
+    def write(self, path: str | PathLike[str], *more: str | PathLike[str], force: bool = False) -> None:
+        """Write `.xlsx`, `.csv`, `.parquet` or `.json` files, or the `.html` report: all of them, or none.
+
+        An input is never replaced. Without `force`, nor is any file but a result that nobody has added to.
+        """
+        targets = [Path(each) for each in (path, *more)]
+        for target in targets:
+            require_target(target, OUTPUT_SUFFIXES + REPORT_SUFFIXES, self.inputs)
+            if not force and (reason := reason_to_keep(target, list(self.results))):
+                remedy = "Choose another name for the output, or replace it with --force (in Python, force=True)."
+                raise bad_usage(str(target), f"This file {reason}. Nothing was written. {remedy}")
+            if target.suffix.lower() == ".xlsx":
+                require_sheet_room(max((len(each.table) for each in self.analyses), default=0))
+        write_findings(self, *targets)
 
     def write_csv(self, stream: BinaryIO) -> None:
         """Write `results` to an open stream."""

@@ -17,10 +17,13 @@ def is_among(target: Path, files: Iterable[Path]) -> bool:
 
 
 def require_target(target: Path, suffixes: Sequence[str], inputs: Iterable[Path]) -> None:
+    """Refuse a target that has the wrong suffix, has no folder, or is one of the inputs."""
     if target.suffix.lower() not in suffixes:
         raise bad_usage(str(target), f"The name must end in {listed(suffixes, 'or')}.")
     if not target.parent.is_dir():
         raise FileError(Issue(Code.CANNOT_WRITE, str(target), f"There is no folder {target.parent}. Create it first."))
+    if target.exists() and not target.is_file():
+        raise FileError(Issue(Code.CANNOT_WRITE, str(target), "This is a folder or a device. Give the name of a file."))
     if is_among(target, inputs):
         message = "This file is an input of the job, and is never written over. Choose another name for the output."
         raise bad_usage(str(target), message)

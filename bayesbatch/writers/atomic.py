@@ -2,7 +2,8 @@
 
 import errno
 import os
-import shutil
+import stat
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -22,23 +23,26 @@ _CAUSES: dict[int | None, str] = {
     errno.EACCES: _LOCKED,
     errno.EPERM: _LOCKED,
     errno.EBUSY: _LOCKED,
-    errno.EISDIR: "it is a folder. Give the name of a file",
 }
 
 
 @contextmanager
-def replacing(target: Path) -> Iterator[BinaryIO]:
-    """A stream whose content takes the target's place once the block has finished without an error."""
+def replacing(target: Path, permissions_of: Path | None = None) -> Iterator[BinaryIO]:
+    """A stream whose content takes the target's place once the block has finished without an error.
+
+    The file takes the permissions of `permissions_of`, if that exists, or else keeps its own.
+    """
     # Following a link keeps it a link. The short name fits wherever the target's own name does.
     destination = Path(os.path.realpath(target))
     temporary = destination.parent / f".bayesbatch-{os.urandom(6).hex()}.tmp"
     try:
-        if destination.exists() and not os.access(destination, os.W_OK):
-            raise PermissionError(errno.EACCES, "read-only")
+        if destination.is_file():
+            destination.open("r+b").close()  # Fails now, before any work, if it is read-only or open in Excel.
         with temporary.open("x+b") as stream:
             # Before any content, so that a private result is never readable by others.
-            with suppress(OSError):
-                shutil.copymode(destination, temporary)
+            for model in filter(None, (destination, permissions_of)):
+                with suppress(OSError):
+                    _copy_permissions(model, temporary)
             yield stream
             stream.flush()
             os.fsync(stream.fileno())
@@ -50,3 +54,10 @@ def replacing(target: Path) -> Iterator[BinaryIO]:
     finally:
         with suppress(OSError):
             temporary.unlink()
+
+
+def _copy_permissions(model: Path, file: Path) -> None:
+    status = model.stat()
+    file.chmod(stat.S_IMODE(status.st_mode) | stat.S_IWUSR)
+    if sys.platform != "win32":
+        os.chown(file, -1, status.st_gid)

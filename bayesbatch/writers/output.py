@@ -2,6 +2,7 @@
 
 import codecs
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import BinaryIO
 
@@ -13,18 +14,21 @@ from bayesbatch.writers.atomic import replacing
 from bayesbatch.writers.tables import stacked_levels, to_arrow
 
 
-def write_findings(findings: Findings, target: Path) -> None:
-    """Write `.xlsx`, `.csv`, `.parquet`, `.json` or `.html`. On any failure an earlier file stays as it was."""
+def write_findings(findings: Findings, *targets: Path) -> None:
+    """Write `.xlsx`, `.csv`, `.parquet`, `.json` or `.html` files. None is put in place until all are whole."""
     write = {".xlsx": _workbook, ".csv": _csv, ".parquet": _parquet, ".json": _json, ".html": _report}
-    with replacing(target) as stream:
-        write[target.suffix.lower()](findings, target.parent, stream)
+    with ExitStack() as unfinished:
+        for target in targets:
+            stream = unfinished.enter_context(replacing(target))
+            write[target.suffix.lower()](findings, target.parent, stream)
+            stream.flush()
 
 
-def write_issues(problems: Sequence[Issue], target: Path) -> None:
-    """Write the workbook of a refused run."""
+def write_issues(problems: Sequence[Issue], target: Path, permissions_of: Path | None = None) -> None:
+    """Write the workbook of a refused run. It quotes cells, so it can be made as private as the result."""
     from bayesbatch.writers.workbook.layout import write_issues_workbook
 
-    with replacing(target) as stream:
+    with replacing(target, permissions_of) as stream:
         write_issues_workbook(problems, stream)
 
 

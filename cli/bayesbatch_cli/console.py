@@ -1,5 +1,6 @@
 """Everything that is printed: issues and progress on stderr, the summary or JSON on stdout."""
 
+import errno
 import json
 import re
 import sys
@@ -14,17 +15,26 @@ import click
 from bayesbatch_cli.outcome import CANNOT_OPEN, INTERRUPTED, Outcome, attempt, worst
 
 STDOUT = "-"
-_CONTROL_CODES = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_CONTROL_CODES = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _MOST_ISSUES = 50
 _PATIENCE_SECONDS = 1.0
 _STEPS = 1000
 
 
+@contextmanager
+def reader_may_stop() -> Iterator[None]:
+    """A reader that stops early, as `head` does, is no failure of the job. Windows reports it as EINVAL."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.EPIPE, errno.EINVAL):
+            raise
+
+
 def echo(text: str, *, error: bool = False) -> None:
-    """Print text that may hold users' keys, with no control codes and nothing that the terminal cannot show."""
-    encoding = getattr(sys.stderr if error else sys.stdout, "encoding", None) or "utf-8"
-    with suppress(BrokenPipeError):  # A reader that stops early, as `head` does, is no failure of the job.
-        click.echo(_CONTROL_CODES.sub("?", text).encode(encoding, "replace").decode(encoding), err=error)
+    """Print text that may hold users' keys, with no control codes."""
+    with reader_may_stop():
+        click.echo(_CONTROL_CODES.sub("?", text), err=error)
 
 
 @dataclass(frozen=True)
@@ -45,7 +55,8 @@ class Console:
                     done.append(outcome)
                     self._print_outcome(outcome, f"{name}: " if len(names) > 1 else "")
             except KeyboardInterrupt:
-                echo("Interrupted. No file is left half-written.", error=True)
+                with suppress(OSError):  # The terminal may have closed.
+                    echo("Interrupted. No file is left half-written.", error=True)
                 done += [Outcome(INTERRUPTED)] * (len(names) - len(done))
             code = worst([outcome.exit_code(strict=self.strict) for outcome in done])
             self._print_total(done, names, code)
@@ -53,11 +64,11 @@ class Console:
             code = CANNOT_OPEN
             with suppress(OSError):
                 echo(f"Standard output cannot be written: {error.strerror}.", error=True)
-        try:
-            if sys.stdout:
-                sys.stdout.flush()
-        except OSError:
-            sys.stdout = None  # Or Python would try again as it exits, and change the exit code.
+        for name in ("stdout", "stderr"):
+            try:
+                getattr(sys, name).flush()
+            except OSError:
+                setattr(sys, name, None)  # Or Python would try again as it exits, and change the exit code.
         sys.exit(code)
 
     def _print_total(self, done: Sequence[Outcome], names: Sequence[str], code: int) -> None:

@@ -1,6 +1,8 @@
 """Turns a command's inputs into jobs, names their outputs, and runs them."""
 
+import errno
 import sys
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -8,7 +10,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 import bayesbatch
-from bayesbatch_cli.console import STDOUT, Console
+from bayesbatch_cli.console import STDOUT, Console, reader_may_stop
 from bayesbatch_cli.outcome import Outcome, attempt
 from bayesbatch_cli.parallel import attempt_all
 from bayesbatch_cli.summary import outcome_of
@@ -19,21 +21,22 @@ class Job:
     """One request and its outputs. Calling it does the work, in this process or in a worker."""
 
     request: bayesbatch.Request
-    output: Path | None = None
-    report: Path | None = None
+    outputs: bayesbatch.Outputs | None
     holdout: int = 0
     to_stdout: bool = False
     brief: bool = False
 
     def __call__(self) -> Outcome:
-        result = bayesbatch.carry_out(self.request, self.output, self.report, self.holdout)
-        written = [path for path in (self.output, self.report) if path]
+        if self.to_stdout and sys.__stdout__ is None:
+            raise OSError(errno.EBADF, "it is closed", "Standard output")
+        result = bayesbatch.carry_out(self.request, self.outputs, self.holdout)
+        written = list(result.written)
         if self.to_stdout:
-            with suppress(BrokenPipeError):
+            with reader_may_stop():
                 result.write_csv(sys.stdout.buffer)
                 sys.stdout.buffer.flush()
             written.insert(0, Path("standard output"))
-        return outcome_of(result, written, brief=self.brief)
+        return replace(outcome_of(result, written, brief=self.brief), accepted=result.accepted)
 
 
 @dataclass(frozen=True)
@@ -46,8 +49,8 @@ class Arguments:
     """What follows an input's name in the name of its result. With none, nothing is written."""
     combine: bool
     config: Path | None
-    output: str | None = None
-    report: Path | None = None
+    outputs: Sequence[str] = ()
+    force: bool = False
     holdout: int = 0
 
     @classmethod
@@ -65,42 +68,39 @@ class Arguments:
     def jobs(self) -> list[Job]:
         """One job for each table. Raises UsageError if one would write over another's input or output."""
         several = len(self.tables) > 1
-        jobs = [
-            Job(
-                bayesbatch.Request(table, self.settings, self.config, "flag"),
-                self._output(table[0], several=several),
-                self.report
-                and (self.report.with_name(f"{table[0].stem}.{self.report.name}") if several else self.report),
-                self.holdout,
-                self.output == STDOUT,
-                brief=several or not self.ending,
-            )
-            for table in self.tables
-        ]
         taken = {path.resolve(): f"the input {path}" for path in self.inputs} if several else {}
-        for job, table in zip(jobs, self.tables, strict=True):
-            for target in filter(None, (job.output, job.report)):
-                if other := taken.get(target.resolve()):
-                    message = f"Its output, {target}, is also {other}. Rename one, or run them apart."
-                    raise bayesbatch.bad_usage(str(table[0]), message)
-                taken[target.resolve()] = f"the output of {table[0]}"
+        jobs, stems = [], Counter[str]()
+        for table in self.tables:
+            first = table[0]
+            paths = list({path.resolve(): path for path in self._paths(first, several=several)}.values())
+            for path in paths:
+                if other := taken.get(path.resolve()):
+                    message = f"Its output, {path}, is also {other}. Rename one, or run them apart."
+                    raise bayesbatch.bad_usage(str(first), message)
+                taken[path.resolve()] = f"the output of {first}"
+            stems[first.stem] += 1
+            prefix = f"{first.stem}." + f"{stems[first.stem]}." * (stems[first.stem] > 1) if several else ""
+            outputs = bayesbatch.Outputs(paths, self.force, prefix) if self.ending else None
+            request = bayesbatch.Request(table, self.settings, self.config, "flag")
+            jobs.append(Job(request, outputs, self.holdout, STDOUT in self.outputs, brief=several or not self.ending))
         return jobs
 
-    def _output(self, first_input: Path, *, several: bool) -> Path | None:
-        if not self.ending:
-            return None
+    def _paths(self, first_input: Path, *, several: bool) -> Iterator[Path]:
+        """The files that one job writes: for each -o, the file that it names or one in the folder that it names."""
         name = first_input.stem + self.ending
-        if self.output is None:
-            return first_input.parent / name
-        target = Path(self.output)
-        if self.output != STDOUT and (target.is_dir() or self.output.endswith(("/", "\\")) or not target.suffix):
-            with suppress(OSError):  # Writing into it will fail too, and say why.
-                target.mkdir(parents=True, exist_ok=True)
-            return target / name
-        if several:
-            message = "Several inputs need a folder for their results, or --combine to make them one table."
-            raise bayesbatch.bad_usage(f"-o {self.output}", message)
-        return None if self.output == STDOUT else target
+        if self.ending and not self.outputs:
+            yield first_input.parent / name
+        for output in self.outputs:
+            target = Path(output)
+            if output != STDOUT and (target.is_dir() or output.endswith(("/", "\\")) or not target.suffix):
+                with suppress(OSError):  # Writing into it will fail too, and say why.
+                    target.mkdir(parents=True, exist_ok=True)
+                yield target / name
+            elif several:
+                message = "Several inputs need a folder for their results, or --combine to make them one table."
+                raise bayesbatch.bad_usage(f"-o {output}", message)
+            elif output != STDOUT:
+                yield target
 
 
 def run_jobs(arguments: Arguments, console: Console, processes: int = 1) -> NoReturn:

@@ -1,8 +1,8 @@
 """The `bayesbatch` command and its subcommands."""
 
-import gc
 import os
-import signal
+import sys
+from pathlib import Path
 
 import click
 
@@ -10,6 +10,7 @@ import bayesbatch
 from bayesbatch_cli.commands.review import backtest, explain, verify
 from bayesbatch_cli.commands.start import families, template
 from bayesbatch_cli.commands.update import check, run
+from bayesbatch_cli.outcome import CANNOT_OPEN
 
 _START = """\
 bayesbatch updates each segment's prior with its data, from a spreadsheet to a spreadsheet.
@@ -28,6 +29,13 @@ _SECTIONS = {"Start": (families, template), "Update": (run, check), "Review": (e
 
 
 class _Commands(click.Group):
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        """`bayesbatch FILE` is short for `bayesbatch run FILE`. Any other word may be a misspelt command."""
+        is_file = args[0] not in self.commands and (Path(args[0]).suffix or os.path.exists(args[0]))  # noqa: PTH110
+        return super().resolve_command(ctx, ["run", *args] if is_file else args)
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, commands in _SECTIONS.items():
             with formatter.section(title):
@@ -42,7 +50,7 @@ class _Commands(click.Group):
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     epilog="""\b
 Examples:
-  bayesbatch run portfolio.xlsx
+  bayesbatch run portfolio.xlsx       (or just: bayesbatch portfolio.xlsx)
   bayesbatch run claims.csv --family poisson --convention total --segment region
   bayesbatch explain portfolio.results.xlsx North
 
@@ -59,13 +67,15 @@ def commands(context: click.Context) -> None:
 
 
 def main() -> None:
-    # Nothing here multiplies large matrices, and idle BLAS threads spin on the core that reads the input.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Imports and workbook rows make millions of objects that are not garbage, so it is looked for rarely.
-    gc.set_threshold(1_000_000)
-    # A scheduler stops a job this way. Treating it as Ctrl-C clears away temporary files and workers.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # On Windows click would expand every argument as a pattern, even a quoted name or the setting `claims.*`.
     try:
-        commands()
-    finally:
-        gc.freeze()
+        commands(windows_expand_args=False, standalone_mode=False)
+    except click.Abort:
+        raise KeyboardInterrupt from None
+    except click.ClickException as error:
+        error.show()
+        sys.exit(error.exit_code)
+    except OSError as error:
+        sys.stdout = None  # Help could not be printed, and must not be tried again on the way out.
+        click.echo(f"Standard output cannot be written: {error.strerror}.", err=True)
+        sys.exit(CANNOT_OPEN)

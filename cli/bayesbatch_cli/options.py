@@ -1,6 +1,8 @@
 """The options that commands share, and help that shows them in groups."""
 
-from collections.abc import Callable
+import glob
+import os
+from collections.abc import Callable, Sequence
 from functools import wraps
 from pathlib import Path
 from typing import Any, TypeVar
@@ -51,26 +53,35 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print one JS
 def inputs_argument(command: Function) -> Function:
     """INPUT... and --combine."""
     command = click.option("--combine", is_flag=True, help="Read several inputs as one table.")(command)
-    return click.argument("inputs", nargs=-1, required=True, type=PATH, metavar="INPUT...")(command)
+    return click.argument("inputs", nargs=-1, required=True, type=PATH, metavar="INPUT...", callback=_expand)(command)
+
+
+def _expand(_context: click.Context, _parameter: click.Parameter, typed: Sequence[Path]) -> list[Path]:
+    """The inputs, with each `*` and `?` that the shell left expanded, and without Excel's lock files."""
+    paths = []
+    for path in typed:
+        pattern = os.path.expanduser(path).replace("[", "[[]")  # noqa: PTH111
+        found = [] if os.path.lexists(path) else sorted(glob.glob(pattern))  # noqa: PTH207
+        paths += [Path(name) for name in found] or [path]
+    return [path for path in paths if not path.name.startswith("~$")] or paths
 
 
 def output_options(command: Function) -> Function:
-    """--output and --report."""
-    command = click.option("--report", type=PATH, metavar="FILE.html", help="Also write a report, as one page.")(
-        command
-    )
-    kinds = "An .xlsx, .csv, .parquet or .json file; a folder; or - for CSV on stdout."
-    return click.option("--output", "-o", metavar="OUT", help=kinds)(command)
+    """--output and --force."""
+    forcing = "Replace an output even if it is not a result, or has been added to."
+    command = click.option("--force", is_flag=True, help=forcing)(command)
+    kinds = "An .xlsx, .csv, .parquet or .json file; a folder; or - for CSV on stdout. It may be repeated."
+    return click.option("--output", "-o", "outputs", metavar="OUT", multiple=True, help=kinds)(command)
 
 
 def reporting(command: Callable[..., None]) -> Callable[..., None]:
     """--strict, --json and --quiet, which reach the command as its `console`."""
 
-    @click.option("--strict", is_flag=True, help="Exit with 4 if there are warnings.")
+    @click.option("--strict", is_flag=True, help="Exit with 4 if there are warnings that --accept does not list.")
     @json_option
     @click.option("--quiet", "-q", is_flag=True, help="Print nothing but issues.")
     @wraps(command)
-    def with_console(strict: bool, as_json: bool, quiet: bool, **others: object) -> None:
-        command(console=Console(strict, as_json, quiet, stdout_is_taken=others.get("output") == STDOUT), **others)
+    def with_console(strict: bool, as_json: bool, quiet: bool, **others: Any) -> None:
+        command(console=Console(strict, as_json, quiet, stdout_is_taken=STDOUT in others.get("outputs", ())), **others)
 
     return with_console

@@ -1,10 +1,11 @@
 """How a piece of work ended. This is the one map from errors to exit codes."""
 
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 
 import bayesbatch
+from bayesbatch_cli import process
 
 DONE, OUR_BUG, WRONG_USAGE, INVALID, WARNINGS, CANNOT_OPEN, INTERRUPTED = 0, 1, 2, 3, 4, 5, 130
 _WORST_LAST = (DONE, WARNINGS, INVALID, WRONG_USAGE, CANNOT_OPEN, OUR_BUG, INTERRUPTED)
@@ -19,19 +20,26 @@ class Outcome:
     summary: str = ""
     details: dict[str, object] = field(default_factory=dict)
     crash: str = ""
+    accepted: Collection[str] = ()
+    """The codes of warnings that --strict lets pass."""
 
     @property
     def status(self) -> str:
         return "failed" if self.code else "warnings" if self.issues else "ok"
 
     def exit_code(self, *, strict: bool) -> int:
-        return self.code or (WARNINGS if strict and self.issues else DONE)
+        warned = any(issue.code.slug not in self.accepted for issue in self.issues)
+        return self.code or (WARNINGS if strict and warned else DONE)
 
 
 def attempt(work: Callable[[], Outcome]) -> Outcome:
     """The outcome of some work, or one that describes the error that it raised."""
     try:
-        return work()
+        try:
+            return work()
+        finally:
+            if process.stopping.is_set():
+                raise KeyboardInterrupt
     except bayesbatch.InputError as error:
         codes = {bayesbatch.UsageError: WRONG_USAGE, bayesbatch.FileError: CANNOT_OPEN}
         return Outcome(codes.get(type(error), INVALID), [issue for issue in error.problems if not issue.repeat])

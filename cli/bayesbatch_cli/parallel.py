@@ -2,8 +2,11 @@
 
 import os
 import signal
+import sys
+import threading
 from collections.abc import Callable, Iterator, Sequence
 
+from bayesbatch_cli import process
 from bayesbatch_cli.outcome import INTERRUPTED, OUR_BUG, Outcome, attempt
 
 
@@ -12,7 +15,7 @@ def attempt_all(jobs: Sequence[Callable[[], Outcome]], processes: int) -> Iterat
     import multiprocessing
     from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 
-    with ProcessPoolExecutor(processes, initializer=_ignore_interrupts) as pool:
+    with ProcessPoolExecutor(processes, initializer=_start_worker) as pool:
         try:
             for future in [pool.submit(_attempt, job) for job in jobs]:
                 try:
@@ -24,15 +27,32 @@ def attempt_all(jobs: Sequence[Callable[[], Outcome]], processes: int) -> Iterat
                 worker.terminate()
 
 
+def _start_worker() -> None:
+    process.set_up()
+    _ignore_interrupts()
+    threading.Thread(target=_stop_with_parent, daemon=True).start()
+
+
+def _stop_with_parent() -> None:
+    """A command that is killed outright cannot stop its workers, so each one watches it."""
+    import multiprocessing
+
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        signal.raise_signal(signal.SIGTERM)
+
+
 def _ignore_interrupts() -> None:
     """Ctrl-C is for the command to handle, which then stops its workers."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    if sys.platform != "win32":
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
 
 
 def _attempt(job: Callable[[], Outcome]) -> Outcome:
     """Run a job in a worker. SIGTERM unwinds it, so that its temporary file is removed."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, process.interrupt)
     try:
         return attempt(job)
     except KeyboardInterrupt:

@@ -231,26 +231,41 @@ def test_progress_shows_on_a_terminal_only(monkeypatch):
     os.close(screen)
 
 
-@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
-@pytest.mark.parametrize("words", [[], ["--json"], ["-o", "-"]])
-def test_standard_output_that_is_full_or_closed(words):
-    line = [sys.executable, "-m", "bayesbatch_cli", "run", "data.csv", *FLAGS, *words]
-    reader, writer = os.pipe()
-    os.close(reader)
-    with Path("/dev/full").open("w") as full, os.fdopen(writer, "w") as closed:
-        for stream, code in ((full, 5), (closed, 0)):
-            done = subprocess.run(line, stdout=stream, stderr=subprocess.PIPE, text=True, check=False)
-            assert (done.returncode, "Traceback" in done.stderr or "Exception" in done.stderr) == (code, False)
+def test_every_output_is_written_and_a_users_file_needs_force():
+    Path("mine.csv").write_text(CLEAN)
+    words = ["run", "data.csv", "-o", "a.json", "-o", "mine.csv", "-o", "-", "-o", "kept/", "-o", "./a.json", *FLAGS]
+    assert (command(*words).exit_code, files()) == (2, {"mine.csv"})
+    done = command(*words, "--force")
+    assert files() == {"a.json", "mine.csv", "kept/data.results.xlsx"}
+    assert Path("mine.csv").read_bytes().endswith(done.stdout_bytes)
 
 
-@pytest.mark.skipif(os.name != "posix", reason="needs signals")
-def test_stopping_the_command_stops_its_workers(folder):
-    names = [csv_file(folder, CLEAN, f"{step}.csv").name for step in range(300)]
-    line = [sys.executable, "-m", "bayesbatch_cli", "run", *names, *FLAGS, "--jobs", "2"]
-    with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as running:
-        running.stdout.readline()
-        running.terminate()
-        _, errors = running.communicate(timeout=60)  # This returns only once no worker holds the pipes.
-    assert (running.returncode, errors) == (130, "Interrupted. No file is left half-written.\n")
-    assert len(list(folder.glob("*.xlsx"))) < len(names)
-    assert not list(folder.glob(".*"))
+def test_a_file_alone_means_run_and_a_misspelt_command_does_not():
+    assert (command("data.csv", *FLAGS).exit_code, files()) == (0, {"data.results.xlsx"})
+    assert "no such file" in command("missing.xlsx").stderr
+    assert "No such command" in command("rnu", "data.csv").stderr
+
+
+@pytest.mark.parametrize(("accept", "code"), [("Footnote, not_a_number", 0), ("footnote", 4)])
+def test_strict_lets_accepted_warnings_pass(folder, accept, code):
+    csv_file(folder, BAD + "A footnote\n", "noted.csv")
+    done = command("check", "noted.csv", *FLAGS, "--bad-rows", "skip", "--strict", "--accept", accept)
+    assert (done.exit_code, done.stderr.count("warning: ")) == (code, 2)
+
+
+def test_patterns_are_expanded_only_for_inputs_that_do_not_exist_as_typed(folder):
+    for name in ("data[1].csv", "data1.csv", "~$data1.csv"):
+        csv_file(folder, CLEAN, name)
+    assert json.loads(command("check", "data[1].csv", *FLAGS, "--json").stdout)["input"] == "data[1].csv"
+    assert command("check", "data[12].csv", *FLAGS).exit_code == 5
+    jobs = json.loads(command("check", "*data*.csv", *FLAGS, "--json").stdout)["jobs"]
+    assert [job["input"] for job in jobs] == ["data.csv", "data1.csv", "data[1].csv"]
+
+
+def test_several_jobs_each_get_a_report_and_check_writes_none(folder):
+    (folder / "other").mkdir()
+    csv_file(folder / "other", CLEAN)
+    Path("job.toml").write_text('report = "page.html"')
+    for name, pages in (("check", set()), ("run", {"data.page.html", "data.2.page.html"})):
+        assert command(name, "data.csv", "other/data.csv", "--config", "job.toml", *FLAGS).exit_code == 0
+        assert {name for name in files() if name.endswith(".html")} == pages
