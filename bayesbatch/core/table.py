@@ -1,7 +1,7 @@
 """A table as the readers deliver it: batches of parsed rows that remember where they came from."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
@@ -50,6 +50,8 @@ class RowFault:
     """
     column: int | None = None
     remedy: str = "Correct it"
+    skippable: bool = True
+    """Whether to suggest `bad_rows = skip`. False where leaving such rows out would bias the answer."""
 
     def describe(self, row: int) -> str:
         return self.message if isinstance(self.message, str) else self.message(row)
@@ -72,6 +74,8 @@ class Batch:
     issues: Sequence[Issue] = ()
     progress: float = 1.0
     """The share of the table that has now been read."""
+    filtered: Bools | None = None
+    """The rows that the `where` setting rejects."""
 
     @classmethod
     def empty(cls, place: Place, labels: Iterable[int], numbers: Iterable[int]) -> "Batch":
@@ -89,7 +93,7 @@ class Batch:
         )
 
     def take(self, rows: Ints) -> "Batch":
-        """The rows at some positions, without the notes, ragged rows and issues."""
+        """The rows at some positions, without the notes, ragged rows, issues and filter."""
         return Batch(
             self.place,
             self.rows[rows],
@@ -100,18 +104,22 @@ class Batch:
 
 
 def joined(batches: Sequence[Batch]) -> Batch:
-    """The batches of one table as a single batch."""
+    """The batches of one table as a single batch, with the label columns that they all have."""
 
     def numbers(parts: list[Numbers]) -> Numbers:
+        values = np.concatenate([part.values for part in parts])
+        if all(part.typed is None for part in parts):
+            return Numbers(values)
         typed = [pa.nulls(len(part.values), TEXT) if part.typed is None else part.typed for part in parts]
         mark = "," if any(part.mark == "," for part in parts) else "."
-        return Numbers(np.concatenate([part.values for part in parts]), pa.concat_arrays(typed), mark)
+        return Numbers(values, pa.concat_arrays(typed), mark)
 
     first = batches[0]
+    shared = [index for index in first.labels if all(index in batch.labels for batch in batches)]
     return Batch(
         first.place,
         np.concatenate([batch.rows for batch in batches]),
-        {index: Labels.joined([batch.labels[index] for batch in batches]) for index in first.labels},
+        {index: Labels.joined([batch.labels[index] for batch in batches]) for index in shared},
         {index: numbers([batch.numbers[index] for batch in batches]) for index in first.numbers},
         np.concatenate([batch.labelled_total for batch in batches]),
         [note for batch in batches for note in batch.notes],
@@ -142,6 +150,14 @@ class Roles:
     """A few columns with no other part that describe a row. A blank there, or `All`, can mark a total."""
     total_columns: tuple[int, ...] = ()
     """The columns of a wide layout that match its pattern, but are totals."""
+    warnings: tuple[Issue, ...] = ()
+    exposure_by: tuple[int, ...] = ()
+    """The columns within each combination of which a repeated exposure counts once."""
+    attributes: tuple[int, ...] = ()
+    """Columns that describe a segment, such as those of `keep`."""
+    claim_counts: int | None = None
+    totals_on: Mapping[int, int] = field(default_factory=dict)
+    """For a column made by a formula, the column of the file on which total rows are tested."""
 
     @property
     def dated(self) -> bool:
@@ -149,9 +165,10 @@ class Roles:
 
     @property
     def labels(self) -> set[int]:
-        return {index for index in (*self.keys, self.period, *self.strata, *self.descriptions) if index is not None}
+        columns = (*self.keys, self.period, *self.strata, *self.descriptions, *self.exposure_by, *self.attributes)
+        return {index for index in columns if index is not None}
 
     @property
     def numbers(self) -> set[int]:
         paired = (index for measure in self.measures for index in (measure.value, measure.exposure))
-        return {index for index in (*paired, self.base_rate) if index is not None}
+        return {index for index in (*paired, self.base_rate, self.claim_counts) if index is not None}

@@ -1,5 +1,6 @@
 """Aggregates one table, batch by batch: checks its rows, sums the good ones and reconciles the rest."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,7 +9,7 @@ from bayesbatch.core.arrays import Floats
 from bayesbatch.core.issues import Code, Issue, warning
 from bayesbatch.core.places import Place
 from bayesbatch.core.settings import Settings
-from bayesbatch.core.table import Batch, Roles
+from bayesbatch.core.table import Batch, Roles, RowFault
 from bayesbatch.core.wording import quoted
 from bayesbatch.pipeline.aggregation.accumulator import Sums
 from bayesbatch.pipeline.aggregation.checks import CountsTakenForRates, figure_faults, label_faults
@@ -30,6 +31,8 @@ class AggregatedTable:
     tallies: dict[str, Floats]
     """Rows, exposure and actual: as read, as used, and for each reason for leaving rows out."""
     issues: list[Issue]
+    notes: tuple[str, ...] = ()
+    """Sentences for Summary that say how the rows were prepared."""
 
     def measured(self, settings: Settings) -> tuple[str, str]:
         """The names of the value and exposure columns. The second is empty when there is no such column."""
@@ -40,9 +43,20 @@ class AggregatedTable:
 
 
 class Aggregator:
-    """Call `add` for each batch of a table, then `finish`. `order` is the table's position among combined ones."""
+    """Call `add` for each batch of a table, then `finish`. `order` is the table's position among combined ones.
 
-    def __init__(self, place: Place, roles: Roles, rules: Rules, order: int = 0) -> None:
+    `faults` gives the rows that a lookup or a formula failed on. Those are checked no further.
+    """
+
+    def __init__(
+        self,
+        place: Place,
+        roles: Roles,
+        rules: Rules,
+        order: int = 0,
+        faults: Callable[[Batch], Iterable[RowFault]] = lambda _: (),
+    ) -> None:
+        self._preparation_faults = faults
         self._place, self._roles, self._rules = place, roles, rules
         self._reconciliation, self._sums = Reconciliation(rules.settings), RowSums(roles, rules, order)
         self._fill_down, self._totals = FillDown(roles), TotalRows(roles, rules)
@@ -52,13 +66,18 @@ class Aggregator:
                 Code.POSSIBLE_TOTAL, str(place), f"The column {quoted(place.headers[at])} is a total, and was left out."
             )
             for at in roles.total_columns
-        ]
+        ] + list(roles.warnings)
         self._check_and_sum(Batch.empty(place, roles.labels, roles.numbers))
 
     def add(self, batch: Batch) -> None:
         self._reconciliation.enter_unparsed(batch)
         if self._rules.settings.fill_down:
             batch = self._fill_down(batch)
+        if batch.filtered is not None:
+            for measure in self._roles.measures:
+                for item in (READ, "filtered"):
+                    self._reconciliation.enter(item, Figures.of(batch, measure, self._rules), batch.filtered)
+            batch = batch.take(np.flatnonzero(~batch.filtered))
         figures = {measure: Figures.of(batch, measure, self._rules) for measure in self._roles.measures}
         for each in figures.values():
             self._reconciliation.enter(READ, each)
@@ -90,6 +109,13 @@ class Aggregator:
     def _check_and_sum(self, batch: Batch) -> None:
         """Check data rows and sum the good ones. A bad row is reconciled under its first fault."""
         roles, rules, reconciliation = self._roles, self._rules, self._reconciliation
+        if len(batch) and (unprepared := reconciliation.report(batch, self._preparation_faults(batch))):
+            left = np.ones(len(batch), bool)
+            for fault in unprepared:
+                for measure in roles.measures:
+                    reconciliation.enter(bad_rows(fault.code), Figures.of(batch, measure, rules), fault.mask & left)
+                left &= ~fault.mask
+            batch = batch.take(np.flatnonzero(left))
         in_labels = reconciliation.report(batch, label_faults(batch, roles, rules))
         for measure in roles.measures:
             figures, kept = Figures.of(batch, measure, rules), np.ones(len(batch), bool)

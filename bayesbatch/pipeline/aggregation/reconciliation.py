@@ -48,7 +48,7 @@ class Reconciliation:
         """Record the faults that at least one row has, and return those."""
         found = [fault for fault in faults if fault.mask.any()]
         for fault in found:
-            advice = self._advice(fault.remedy)
+            advice = self._advice(fault.remedy, fault.skippable)
             self._faults.add_where(fault.code, batch, fault.mask, fault.column, fault.describe, advice)
         return found
 
@@ -63,8 +63,8 @@ class Reconciliation:
     def issues(self) -> list[Issue]:
         return [*self._issues, *self._faults.issues(), *self._notes.issues()]
 
-    def _advice(self, remedy: str) -> str:
+    def _advice(self, remedy: str, skippable: bool = True) -> str:
         if self.skipping:
             return f"The row was left out. {remedy}."
         offers_a_choice = ". " in remedy or remedy.startswith("If ")
-        return f"{remedy}." if offers_a_choice else f"{remedy}, or {self._skip}."
+        return f"{remedy}." if offers_a_choice or not skippable else f"{remedy}, or {self._skip}."
