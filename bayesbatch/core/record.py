@@ -15,6 +15,7 @@ from typing import Any
 
 import pandas as pd
 
+from bayesbatch.core import setting_values
 from bayesbatch.core.issues import Code, refusal
 from bayesbatch.core.settings import FILE_SETTINGS, SETTINGS, Settings
 from bayesbatch.core.version import FORMAT_VERSION, VERSION
@@ -51,6 +52,8 @@ class AnalysisRecord:
     periods: Sequence[str] = ()
     data_digests: Sequence[str] = ()
     seal: Checksums | None = None
+    columns: Sequence[str] = ()
+    """The headers of its result sheet, which tell them from columns that a user adds. Format 1 has none."""
 
     @property
     def given(self) -> dict[str, str]:
@@ -82,7 +85,7 @@ class RunRecord:
             yield "holdout", str(self.holdout)
         for kind, files in (("input", self.inputs), ("file", self.other_files)):
             for number, file in enumerate(files, 1):
-                yield f"{kind}_{number}", _relative(file.path, folder)
+                yield f"{kind}_{number}", _relative(str(file.path), folder)
                 yield f"{kind}_{number}_sha256", file.sha256
                 if file.encoding:
                     yield f"{kind}_{number}_encoding", file.encoding
@@ -90,8 +93,11 @@ class RunRecord:
         for name, analysis in self.analyses.items():
             prefix = f"{name}." if name else ""
             for setting, value in analysis.settings.items():
-                is_file = setting in FILE_SETTINGS and Path(value).is_absolute()
-                yield prefix + setting, _relative(Path(value), folder) if is_file else value
+                if setting == "lookup" and (tables := setting_values.names(value)):
+                    yield prefix + setting, setting_values.text([_relative(each, folder) for each in tables])
+                else:
+                    yield prefix + setting, _relative(value, folder) if setting in FILE_SETTINGS else value
+            yield from _as_cells(f"{prefix}columns", analysis.columns)
             yield from _as_cells(f"{prefix}defaults", analysis.defaults)
             yield from _as_cells(f"{prefix}periods_absorbed", analysis.periods)
             yield from _as_cells(f"{prefix}data_digests", analysis.data_digests)
@@ -138,14 +144,18 @@ def _read_analysis(cells: Mapping[str, list[str]], name: str) -> AnalysisRecord:
         sums = {key.removeprefix("checksum_"): float(own[key][0]) for key in own if key.startswith("checksum_")}
         seal = Checksums(int(own["segments"][0]), own["key_digest"][0], sums)
     settings = {setting: own[setting][0] for setting in SETTINGS if setting in own or setting == "family"}
-    lists = (_from_cells(own.get(key, [])) for key in ("periods_absorbed", "data_digests"))
-    record = AnalysisRecord(settings, _from_cells(own["defaults"]), next(lists), next(lists), seal)
+    periods, digests, columns = (
+        _from_cells(own.get(key, [])) for key in ("periods_absorbed", "data_digests", "columns")
+    )
+    record = AnalysisRecord(settings, _from_cells(own["defaults"]), periods, digests, seal, columns)
     record.as_settings(name)  # Raises ValueError for a setting that no longer parses.
     return record
 
 
-def _relative(path: Path, folder: Path) -> str:
-    """A path relative to a folder, or the whole path if it is on another drive."""
+def _relative(name: str, folder: Path) -> str:
+    """A whole path made relative to a folder, unless it is on another drive. Any other name is left as it is."""
+    if not (path := Path(name)).is_absolute():
+        return name
     return Path(os.path.relpath(path, folder) if path.drive == folder.drive else path).as_posix()
 
 

@@ -1,14 +1,16 @@
 """Settings as they were typed, on a Settings sheet or in a TOML file, each with its place."""
 
+import re
 import tomllib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from bayesbatch.core import setting_values
 from bayesbatch.core.issues import Code, refusal, stop_on_errors
-from bayesbatch.core.settings import Settings
+from bayesbatch.core.settings import FILE_SETTINGS, Settings
 from bayesbatch.core.wording import canonical, listed, quoted
-from bayesbatch.readers.files import opening
+from bayesbatch.readers.files import InputFile, opening
 from bayesbatch.readers.formats.workbook import Workbook
 from bayesbatch.readers.grid import Wanted
 from bayesbatch.readers.header import Need, find_header
@@ -17,6 +19,7 @@ from bayesbatch.readers.tables import read_whole, sheet_grid
 REMARKS = ("help", "note", "notes", "comment", "comments", "description", "source")
 """Headers of columns that hold comments, and are not read."""
 _SHARED = ("value", "all")
+_SINGLE_QUOTES = r"Put a path that has backslashes in single quotes, as in 'C:\pricing\2024.xlsx'."
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,8 @@ class Entry:
     folder: Path
     analysis: str = ""
     name_where: str = ""
+    workbook: InputFile | None = None
+    """The `config` workbook that gave it, whose sheets it may name."""
 
 
 def sheet_entries(book: Workbook, folder: Path, *, name_file: bool) -> list[Entry]:
@@ -71,9 +76,17 @@ def toml_entries(path: Path) -> list[Entry]:
     try:
         document = tomllib.loads(content.decode("utf-8-sig"))
     except (ValueError, RecursionError) as error:
-        message = f'This is not valid TOML in UTF-8: {error}. Write each setting like family = "poisson".'
-        raise refusal(Code.UNREADABLE_FILE, path.name, message) from None
-    return mapping_entries(document, path.parent, lambda name: f"{path.name}: {name}")
+        line = re.search(r"at line (\d+)", str(error))
+        has_backslash = line and b"\\" in content.split(b"\n")[int(line[1]) - 1]
+        remedy = _SINGLE_QUOTES if has_backslash else 'Write each setting like family = "poisson".'
+        raise refusal(Code.UNREADABLE_FILE, path.name, f"This is not valid TOML in UTF-8: {error}. {remedy}") from None
+    entries = mapping_entries(document, path.parent, lambda name: f"{path.name}: {name}")
+    for entry in entries:  # "data\new.csv" is valid TOML, with a line break in it.
+        if canonical(entry.name) in (*FILE_SETTINGS, "lookup") and re.search(
+            r"[\b\t\n\f\r]", setting_values.text(entry.value)
+        ):
+            raise refusal(Code.BAD_SETTING, entry.where, f"A backslash was read as an escape. {_SINGLE_QUOTES}")
+    return entries
 
 
 def mapping_entries(settings: Mapping[str, object], folder: Path, place: Callable[[str], str]) -> list[Entry]:

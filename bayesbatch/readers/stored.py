@@ -1,13 +1,17 @@
 """Reads a result workbook back."""
 
+import re
+from collections.abc import Sequence, Set
+from dataclasses import replace
+from difflib import SequenceMatcher
+
 import pandas as pd
 
 from bayesbatch.core import setting_values
-from bayesbatch.core.columns import declared
+from bayesbatch.core.columns import BACKTEST_COLUMNS, declared, in_order
 from bayesbatch.core.issues import Code, refusal, stop_on_errors
-from bayesbatch.core.record import RunRecord, StoredAnalysis
+from bayesbatch.core.record import AnalysisRecord, RunRecord, StoredAnalysis
 from bayesbatch.core.settings import Settings
-from bayesbatch.core.table import Batch
 from bayesbatch.core.wording import canonical, listed
 from bayesbatch.readers.files import InputFile
 from bayesbatch.readers.grid import Grid, Wanted
@@ -16,6 +20,7 @@ from bayesbatch.readers.tables import cell_issues, read_whole, sheet_grid
 
 _AS_WRITTEN = Settings(decimal=".")
 _RESTORE = "Use the result as it was written"
+_NOT_IN_FORMAT_1 = re.compile(r"expected|excess|benchmark|relativity|verdict|median|new_.*|interval_.*")
 
 
 class StoredResult:
@@ -26,7 +31,8 @@ class StoredResult:
         if not (file.workbook and file.workbook.find("Run")):
             message = "This is not a result workbook: it has no Run sheet. Give the .xlsx file that a run wrote."
             raise refusal(Code.NOT_A_RESULT, file.path.name, message)
-        header, (name, value) = self._header("Run", ["name", "value"])
+        header = self._header("Run", ["name", "value"])
+        name, value = _positions(["name", "value"], header.names).values()
         batch = read_whole(header, Wanted({name, value}, set(), standalone={name}), _AS_WRITTEN)
         self.record = RunRecord.read(
             zip(batch.labels[name].series(), batch.labels[value].series(), strict=True), file.path
@@ -53,44 +59,50 @@ class StoredResult:
         record = self.record.analyses[name]
         if self.record.holdout:
             raise refusal(Code.NOT_A_RESULT, self.file.path.name, "This is a backtest, which has no estimates.")
-        key_names = setting_values.names(record.settings.get("segment"))
-        header, (*keys, _) = self._header(name or "Results", [*key_names, "estimate"])
-        columns = {at: found for at, title in enumerate(header.names) if at not in keys and (found := declared(title))}
-        text = {at for at, column in columns.items() if column.scale == "text"}
-        batch = self._read(header, {*keys, *text}, set(columns) - text)
-        index = pd.RangeIndex(len(batch))
-        key_frame = pd.DataFrame(
-            {name: batch.labels[at].series() for name, at in zip(key_names, keys, strict=True)}, index
-        )
-        return StoredAnalysis(
-            str(header.place), record, key_frame, _frame(batch, {at: header.names[at] for at in columns})
-        )
+        keys = list(setting_values.names(record.settings.get("segment")))
+        header = self._header(name or "Results", [*keys, "estimate"])
+        written = record.columns or [*keys, *_format_1_columns(header.names, record)]
+        numbers = {each for each in written[len(keys) :] if (column := declared(each)) and column.scale != "text"}
+        table = self._table(header, written, numbers, {"estimate", *(record.seal.checksums if record.seal else ())})
+        return StoredAnalysis(str(header.place), record, table[keys], table.drop(columns=keys))
 
     def backtest(self) -> pd.DataFrame:
         """The scores on the Backtest sheet."""
-        header, (method,) = self._header("Backtest", ["method"])
-        names = {at: name for at, name in enumerate(header.names) if name}
-        text = {method, *(at for at, name in names.items() if name == "analysis")}
-        return _frame(self._read(header, text, set(names) - text), names)
+        scores = set(BACKTEST_COLUMNS) - {"analysis", "method"}
+        return self._table(self._header("Backtest", ["method"]), list(BACKTEST_COLUMNS), scores, scores)
 
-    def _header(self, sheet: str, names: list[str]) -> tuple[Header, list[int]]:
-        """A sheet's header, and the positions of the named columns in it."""
+    def _header(self, sheet: str, names: Sequence[str]) -> Header:
+        """The row of a sheet that has the named columns."""
         if not (grid := self.grid(sheet)):
             raise refusal(Code.EDITED_RESULT, self.file.path.name, f"The sheet {sheet} is missing. {_RESTORE}.")
-        needs = [Need([name], _RESTORE) for name in names]
-        header = find_header([grid], needs)
-        return header, [header.require(need) for need in needs]
+        return find_header([grid], [Need([name], _RESTORE) for name in names])
 
-    def _read(self, header: Header, text: set[int], numbers: set[int]) -> Batch:
-        batch = read_whole(header, Wanted(text, numbers), _AS_WRITTEN)
-        stop_on_errors(cell_issues(batch))
-        return batch
-
-
-def _frame(batch: Batch, names: dict[int, str]) -> pd.DataFrame:
-    return pd.DataFrame(
-        {
-            name: batch.numbers[at].values if at in batch.numbers else batch.labels[at].series()
-            for at, name in names.items()
+    def _table(self, header: Header, written: Sequence[str], numbers: Set[str], vital: Set[str]) -> pd.DataFrame:
+        """Those of the `written` columns that a sheet still has. Text among `numbers` is NaN, or if `vital` an error."""
+        found = _positions(written, header.names)
+        text = {at for name, at in found.items() if name not in numbers}
+        batch = read_whole(header, Wanted(text, set(found.values()) - text), _AS_WRITTEN)
+        checked = {at: batch.numbers[at] for name, at in found.items() if name in vital}
+        stop_on_errors(cell_issues(replace(batch, numbers=checked)))
+        columns = {
+            name: batch.labels[at].series() if at in text else batch.numbers[at].values for name, at in found.items()
         }
-    )
+        return pd.DataFrame(columns, pd.RangeIndex(len(batch)))
+
+
+def _positions(written: Sequence[str], headers: Sequence[str]) -> dict[str, int]:
+    """Where each column that was written is now. Where a user's column has its name, its neighbours tell them apart."""
+    runs = SequenceMatcher(None, written, headers, autojunk=False).get_matching_blocks()
+    found = {written[start + step]: at + step for start, at, size in runs for step in range(size)}
+    for name in (name for name in written if name not in found):
+        moved = [at for at, title in enumerate(headers) if canonical(title) == canonical(name)]
+        if moved := [at for at in moved if at not in found.values()]:
+            found[name] = min(moved, key=lambda at: headers[at] != name)
+    return {name: found[name] for name in written if name in found}
+
+
+def _format_1_columns(headers: Sequence[str], record: AnalysisRecord) -> list[str]:
+    """The headers that a result of format 1, which does not list its columns, can have written."""
+    unsummed = {"dispersion", "largest_value", "sum_statistic"} - set(record.seal.checksums if record.seal else ())
+    names = in_order(name for name in dict.fromkeys(headers) if declared(name))
+    return [name for name in names if name not in unsummed and not _NOT_IN_FORMAT_1.fullmatch(name)]

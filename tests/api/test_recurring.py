@@ -47,6 +47,22 @@ def test_a_sorted_filtered_and_annotated_result_rolls_forward(earlier):
     assert_whole_history(bayesbatch.run(NEW, previous=edited(earlier, rearrange)))
 
 
+@pytest.mark.parametrize("at", [2, 50])
+@pytest.mark.parametrize(
+    "name", ["estimate", "Exposure", "segment", "rows", "largest_value", "prior_year_rate", "change"]
+)
+def test_a_user_s_column_is_ignored_whatever_its_name(earlier, tmp_path, name, at):
+    def annotate(sheet):
+        sheet.insert_cols(at)
+        for row, value in enumerate([name, "see note", 7, "=1/0"], 1):
+            sheet.cell(row, at, value)
+
+    for path in (earlier, shutil.copy(STORED / "template.results.xlsx", tmp_path)):
+        rolled = bayesbatch.run(NEW, previous=edited(path, annotate))
+        assert_whole_history(rolled)
+        assert rolled.results["previous_estimate"].iloc[0] == pytest.approx(62 / 1520.25)
+
+
 @pytest.mark.parametrize("suffix", ["xlsx", "ods"])
 def test_a_result_saved_by_another_program_rolls_forward(earlier, resave, suffix):
     assert_whole_history(bayesbatch.run(NEW, previous=resave(earlier, suffix)))

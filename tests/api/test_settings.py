@@ -71,6 +71,37 @@ def test_bad_toml(tmp_path):
     assert "line 1" in refusal_of(FRAME, config=csv_file(tmp_path, "family = poisson", "job.toml"))
 
 
+@pytest.mark.parametrize("path", [r"C:\pricing\2024.xlsx", r"C:\Users\a.xlsx", r"results\new.xlsx"])
+def test_a_windows_path_in_toml_is_told_to_take_single_quotes(tmp_path, path):
+    assert "single quotes" in refusal_of(
+        FRAME, config=csv_file(tmp_path, f'level = 0.9\nprevious = "{path}"', "job.toml")
+    )
+
+
+def test_a_result_serves_as_the_settings_with_its_priors_and_not_its_data(tmp_path):
+    priors = csv_file(tmp_path, "shape,rate\n7,70\n", "priors.csv")
+    run(FRAME[:2], tmp_path / "last.xlsx", prior=None, prior_table=priors, level=0.8, half_life=3)
+    priors.unlink()
+    result = bayesbatch.run(FRAME, config=tmp_path / "last.xlsx", half_life="none")
+    assert (prior_shape(result), result.results["sum_statistic"].iloc[0]) == (7, 105)
+    assert result.analyses[0].settings.level == 0.8
+    assert prior_shape(run(FRAME, config=tmp_path / "last.xlsx")) == 2
+
+
+def test_a_workbook_serves_as_the_settings_with_the_sheets_that_they_name(tmp_path):
+    sheets = {
+        "Settings": [*MODEL, ["next_exposure", "Plan"]],
+        "Data": DATA[:2],
+        "Plan": [["segment", "exposure"], ["Coast", 10], ["Hills", 20], ["Málaga", 30]],
+        "Priors": PRIORS,
+    }
+    FRAME.to_csv(tmp_path / "d.csv", index=False)
+    result = bayesbatch.run(tmp_path / "d.csv", tmp_path / "out.xlsx", config=workbook(tmp_path, sheets, "job.xlsx"))
+    assert (prior_shape(result), result.results["next_exposure"].tolist()) == (7, [10, 20, 30])
+    assert "verified" in bayesbatch.verify(tmp_path / "out.xlsx")
+    assert "holds no settings" in refusal_of(FRAME, config=workbook(tmp_path, {"Data": DATA}))
+
+
 def test_a_key_column_cannot_take_a_result_column_s_name():
     assert "cannot be named estimate" in refusal_of(FRAME.rename(columns={"segment": "estimate"}), segment="estimate")
 
