@@ -78,12 +78,12 @@ class StoredResult:
         return find_header([grid], [Need([name], _RESTORE) for name in names])
 
     def _table(self, header: Header, written: Sequence[str], numbers: Set[str], vital: Set[str]) -> pd.DataFrame:
-        """Those of the `written` columns that a sheet still has. Text among `numbers` is NaN, or if `vital` an error."""
+        """The `written` columns that a sheet still has. Text among `numbers` is NaN, or if `vital` an error."""
         found = _positions(written, header.names)
         text = {at for name, at in found.items() if name not in numbers}
         batch = read_whole(header, Wanted(text, set(found.values()) - text), _AS_WRITTEN)
         checked = {at: batch.numbers[at] for name, at in found.items() if name in vital}
-        stop_on_errors(cell_issues(replace(batch, numbers=checked)))
+        stop_on_errors(cell_issues(replace(batch, numbers=checked, issues=())))
         columns = {
             name: batch.labels[at].series() if at in text else batch.numbers[at].values for name, at in found.items()
         }
