@@ -1,54 +1,56 @@
-"""Chooses the segments that a chart draws, and whether its axis is logarithmic."""
+"""Chooses what each chart draws, for the workbook and the report alike."""
 
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from bayesbatch.core.arrays import Bools, Floats, Ints
 from bayesbatch.pipeline.result import Analysis
+from bayesbatch.writers.highlights import keys_of, labels
 from bayesbatch.writers.number_styles import floats
-from bayesbatch.writers.text import printable
+from bayesbatch.writers.text import percent, printable
+
+_LONGEST_LABEL = 44
+_FIGURES = ("observed", "prior_estimate", "benchmark", "estimate", "lower", "upper")
 
 
 @dataclass(frozen=True)
-class Sample:
-    """The row positions to draw, ascending by `order`, out of `total` segments that could be drawn."""
+class Plot:
+    """The points of one chart: a `segment` label, `exposure`, `verdict`, and the figures in the estimate's units.
 
-    segments: Ints
-    total: int
-    order: str
+    The index of `points` is each one's position in its table. `caption` says how they were sampled, if they were.
+    """
 
-    def __len__(self) -> int:
-        return len(self.segments)
+    title: str
+    caption: str
+    points: pd.DataFrame
+    axis: str
+    percent: bool = False
+    exposure_axis: str = "Exposure"
 
-    @property
-    def caption(self) -> str:
-        """Says how the segments were sampled. Empty if all are drawn."""
-        if len(self) == self.total:
-            return ""
-        return f"{len(self):,} of {self.total:,} segments, evenly spaced by {self.order}"
+    def values(self, *columns: str) -> Floats:
+        """The figures of some columns, end to end."""
+        return np.concatenate([floats(self.points, name) for name in columns])
 
-    @property
-    def sentence(self) -> str:
-        """The caption as a sentence."""
-        return self.caption and f"Shown: {self.caption}."
+    def common(self, column: str) -> float | None:
+        """The value that every point has in a column, if there is one."""
+        values = self.values(column)
+        return float(values[0]) if np.isfinite(values[0]) and (values == values[0]).all() else None
 
 
-def by_estimate(analysis: Analysis, most: int) -> Sample:
-    """Up to `most` segments at even steps of rank, including the lowest estimate and the highest."""
+def ranked(analysis: Analysis, most: int, named: Ints) -> Plot | None:
+    """Up to `most` segments, from the highest estimate down: those `named`, both extremes, and even steps between."""
     estimate = floats(analysis.table, "estimate")
-    return _sample_evenly(estimate, np.isfinite(estimate), most, "rank")
+    title = f"Estimates and their {percent(analysis.settings.level)} intervals"
+    return _sampled(analysis, title, -estimate, np.isfinite(estimate), most, named)
 
 
-def by_exposure(analysis: Analysis, most: int, column: str = "exposure") -> Sample:
-    """Up to `most` segments that have an observed value and an estimate, at even steps of exposure rank."""
-    exposure, observed, estimate = (floats(analysis.table, name) for name in (column, "observed", "estimate"))
-    return _sample_evenly(exposure, (exposure > 0) & np.isfinite(observed) & np.isfinite(estimate), most, "exposure")
-
-
-def axis_title(analysis: Analysis) -> str:
-    """The estimated quantity, capitalised and shortened for an axis."""
-    return printable(analysis.quantity[:1].upper() + analysis.quantity[1:], 64)
+def by_exposure(analysis: Analysis, most: int, named: Ints) -> Plot | None:
+    """Up to `most` segments with an observed value and an estimate, from the least exposure up, chosen likewise."""
+    exposure, observed, estimate = (floats(analysis.table, name) for name in (_size(analysis), "observed", "estimate"))
+    usable = (exposure > 0) & np.isfinite(observed) & np.isfinite(estimate)
+    return _sampled(analysis, "From observed to estimate", exposure, usable, most, named)
 
 
 def needs_log_scale(values: Floats) -> bool:
@@ -59,8 +61,44 @@ def needs_log_scale(values: Floats) -> bool:
     return bool(0 < middle / 1e6 < known.min() and known.max() / 6 > middle)
 
 
-def _sample_evenly(values: Floats, usable: Bools, most: int, order: str) -> Sample:
+def usual_range(values: Floats) -> tuple[float, float]:
+    """The range beyond which a value would flatten the others on a plain axis: far outside the central 80%."""
+    low, high = np.quantile(values[np.isfinite(values)], [0.1, 0.9], method="nearest")
+    reach = 2 * (high - low) or np.inf
+    return float(low - reach), float(high + reach)
+
+
+def _size(analysis: Analysis) -> str:
+    """The column that measures how much data a segment has."""
+    return "exposure"
+
+
+def _sampled(analysis: Analysis, title: str, order: Floats, usable: Bools, most: int, named: Ints) -> Plot | None:
+    if not len(chosen := _even_steps(order, usable, most, named)):
+        return None
+    table = analysis.table.take(chosen)
+    points = {
+        "segment": labels(keys_of(analysis), chosen, _LONGEST_LABEL),
+        "exposure": floats(table, _size(analysis)),
+        **{name: floats(table, name) for name in _FIGURES},
+        "verdict": table["verdict"].tolist() if "verdict" in table else "",
+    }
+    caption = f"{len(chosen):,} of {usable.sum():,} segments: those in the summary, and an even spread of the rest."
+    return Plot(
+        title,
+        caption if len(chosen) < usable.sum() else "",
+        pd.DataFrame(points, chosen),
+        printable(analysis.quantity[:1].upper() + analysis.quantity[1:], 64),
+        exposure_axis=_size(analysis).capitalize(),
+    )
+
+
+def _even_steps(order: Floats, usable: Bools, most: int, named: Ints) -> Ints:
+    """Usable positions, ascending by `order`: all those named, and the others at even steps up to `most` in all."""
     candidates = np.flatnonzero(usable)
-    ranked = candidates[np.argsort(values[candidates], kind="stable")]
-    steps = np.linspace(0, len(ranked) - 1, min(most, len(ranked))).round().astype(int)
-    return Sample(ranked[steps], len(ranked), order)
+    candidates = candidates[np.argsort(order[candidates], kind="stable")]
+    chosen = np.isin(candidates, named)
+    others = np.flatnonzero(~chosen)
+    steps = np.linspace(0, len(others) - 1, min(max(most - int(chosen.sum()), 2), len(others)))
+    chosen[others[steps.round().astype(int)]] = True
+    return candidates[chosen]

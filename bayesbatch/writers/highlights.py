@@ -1,5 +1,6 @@
 """Chooses the few segments that a summary lists."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,6 +41,11 @@ class Highlight:
     rows: pd.DataFrame
 
 
+def most_named(analyses: Sequence[Analysis]) -> int:
+    """How many segments of each kind a summary lists, so that it fits a page."""
+    return 5 if len(analyses) == 1 else 3
+
+
 def highlights(analysis: Analysis, most: int) -> list[Highlight]:
     """Up to `most` segments whose interval lies wholly above their prior mean, clearest first, and as many below.
 
@@ -67,6 +73,13 @@ def movers(analysis: Analysis, most: int) -> list[Highlight]:
     moved = size > _ROUNDING * np.abs(floats(analysis.table, "estimate"))
     found = _top_segments(analysis, "Largest changes since the earlier result", moved, size, most, count=False)
     return [found] if found else []
+
+
+def named_segments(analysis: Analysis, most: int) -> Ints:
+    """The positions of the segments that a summary names, the leading one of each kind first."""
+    groups = [*highlights(analysis, most), *movers(analysis, most)]
+    in_turn = sorted((rank, kind, at) for kind, group in enumerate(groups) for rank, at in enumerate(group.rows.index))
+    return np.array(list(dict.fromkeys(position for _, _, position in in_turn)), dtype=np.int64)
 
 
 def clear_of_prior(table: pd.DataFrame) -> tuple[Bools, Bools]:

@@ -1,7 +1,8 @@
-"""Chooses the digits shown for each column of numbers, in the workbook and the report."""
+"""Chooses the digits shown for each column of numbers, in the workbook, the report and the terminal."""
 
 import math
 from dataclasses import dataclass, replace
+from decimal import ROUND_HALF_UP, Decimal, localcontext
 
 import numpy as np
 import pandas as pd
@@ -11,13 +12,13 @@ from bayesbatch.core.columns import declared
 
 _SAMPLE = 500
 _SIGNIFICANT = 4
-_MOST_DECIMALS = 8
-_SHARES = ("coverage",)
+_MOST_DECIMALS = 10
+_SHARES = ("coverage", "actual_to_predicted")
 
 
 @dataclass(frozen=True)
 class NumberStyle:
-    """Fixed decimals, or an exponent. In a fixed column, a positive figure below `tiny` takes an exponent too."""
+    """Fixed decimals, a percentage, or an exponent. A positive figure below `tiny` always takes an exponent."""
 
     decimals: int
     exponent: bool = False
@@ -28,23 +29,27 @@ class NumberStyle:
     def code(self) -> str:
         """The spreadsheet number format."""
         digits = f"0.{'0' * self.decimals}".rstrip(".")
-        if self.exponent or self.percent:
-            return digits + ("%" if self.percent else "E+00")
-        fixed = f"#,##{digits}"
-        return f"[=0]{fixed};[<{self.tiny:.{self.decimals + 1}f}]0.00E+00;{fixed}" if self.tiny else fixed
+        if self.exponent:
+            return f"{digits}E+00"
+        fixed = f"#,##{digits}{'%' * self.percent}"
+        return f"[=0]{fixed};[<{np.format_float_positional(self.tiny)}]0.00E+00;{fixed}" if self.tiny else fixed
 
     def text(self, number: float) -> str:
-        """A figure as the number format shows it."""
-        if math.isnan(number):
-            return ""
-        if self.exponent or self.percent:
-            return f"{number:z.{self.decimals}{'%' if self.percent else 'e'}}"
-        return f"{number:.2e}" if 0 < number < self.tiny else f"{number:z,.{self.decimals}f}"
+        """A figure as a spreadsheet shows it, which rounds its first 15 digits and takes halves away from zero."""
+        if not math.isfinite(number):
+            return "" if math.isnan(number) else str(number)
+        if self.exponent or 0 < number < self.tiny:
+            form = f".{self.decimals if self.exponent else 2}E"
+        else:
+            form = f"z,.{self.decimals}{'%' if self.percent else 'f'}"
+        with localcontext(rounding=ROUND_HALF_UP):
+            digits, _, power = format(Decimal(f"{number:.15g}"), form).partition("E")
+        return f"{digits}E{int(power) if number else 0:+03}" if power else digits
 
     def showing(self, values: Floats) -> "NumberStyle":
         """This style, with an exponent for positive values that would round to zero, unless some are negative."""
-        tiny = 10.0**-self.decimals
-        needed = not (self.exponent or self.percent or (values < 0).any()) and ((values > 0) & (values < tiny)).any()
+        tiny = float(f"1e-{self.decimals + 2 * self.percent}")
+        needed = not (self.exponent or (values < 0).any()) and ((values > 0) & (values < tiny)).any()
         return replace(self, tiny=tiny if needed else 0.0)
 
 
@@ -58,20 +63,38 @@ def floats(table: pd.DataFrame, name: str) -> Floats:
     return table[name].to_numpy(dtype=np.float64, na_value=np.nan)
 
 
-def number_styles(table: pd.DataFrame, least_decimals: int = 0) -> dict[str, NumberStyle]:
-    """A style for each column of numbers. Those in the estimate's units share their digits, so that they line up."""
-    styles = {}
-    quantity = _style_for(floats(table, "estimate"), floats(table, "sd")) if "estimate" in table else None
-    for name in table.select_dtypes("number"):
-        column, values = declared(str(name)), floats(table, str(name))
+def estimate_style(table: pd.DataFrame, *, percent: bool = False) -> NumberStyle | None:
+    """The style of figures in the estimate's units, or None if no estimate is finite and other than 0.
+
+    It shows four digits of the median estimate (three, as a percentage), two of the median sd, and three of the
+    smallest estimate if that takes only a few more places.
+    """
+    unit = 100 if percent else 1
+    if not len(sizes := _sizes(floats(table, "estimate") * unit)):
+        return None
+    decimals = _decimals(sizes, _SIGNIFICANT - percent)
+    if decimals > _MOST_DECIMALS or sizes.max() >= 1e15:
+        return _EXPONENT
+    if not (floats(table, "estimate") < 0).any():
+        decimals = min(max(decimals, _decimals(sizes.min(keepdims=True), 3)), decimals + 2)
+    if len(errors := _sizes(floats(table, "sd") * unit)):
+        decimals = max(decimals, _decimals(errors, 2))
+    return NumberStyle(min(max(decimals, 0), _MOST_DECIMALS), percent=percent)
+
+
+def number_styles(table: pd.DataFrame, quantity: NumberStyle | None = None, least: int = 0) -> dict[str, NumberStyle]:
+    """A style for each column of numbers. Those in the estimate's units share `quantity`, so that they line up.
+
+    Other columns with fractions show at least `least` decimals.
+    """
+    styles, quantity = {}, quantity or estimate_style(table)
+    for name in map(str, table.select_dtypes("number")):
+        column, values = declared(name), floats(table, name)
         scale = column.scale if column else "size"
         if scale == "share" or name in _SHARES:
-            style = NumberStyle(1, percent=True)
-        elif scale == "quantity" and quantity:
-            style = quantity
+            styles[name] = NumberStyle(1, percent=True)
         else:
-            style = _style_for(values, least=least_decimals) or NumberStyle(0)
-        styles[str(name)] = style.showing(values)
+            styles[name] = (quantity if scale == "quantity" and quantity else _by_size(values, least)).showing(values)
     return styles
 
 
@@ -82,21 +105,19 @@ def _sizes(values: Floats) -> Floats:
 
 
 def _decimals(sizes: Floats, significant: int) -> int:
+    """The decimal places that show so many significant digits of the median size."""
     return significant - 1 - math.floor(math.log10(np.sort(sizes)[(len(sizes) - 1) // 2]))
 
 
-def _style_for(values: Floats, errors: Floats | None = None, least: int = 0) -> NumberStyle | None:
-    """A style with four significant digits of the median value, and two of the median error. None if all are 0."""
+def _by_size(values: Floats, least: int) -> NumberStyle:
+    """A style with four significant digits of the median value, or no decimals if every value is whole."""
     if not len(sizes := _sizes(values)):
-        return None
+        return NumberStyle(0)
     decimals = _decimals(sizes, _SIGNIFICANT)
-    if decimals >= _MOST_DECIMALS or sizes.max() >= 1e15:
+    if decimals > _MOST_DECIMALS or sizes.max() >= 1e15:
         return _EXPONENT
-    if errors is None:
-        if np.array_equal(values, values.round(), equal_nan=True):
-            return NumberStyle(0)
-        if decimals > 0 and sizes.max() * 10.0**decimals > 1e10:
-            return _EXPONENT
-    elif len(error_sizes := _sizes(errors)):
-        decimals = max(decimals, _decimals(error_sizes, 2))
-    return NumberStyle(min(max(decimals, least), _MOST_DECIMALS))
+    if np.array_equal(values, values.round(), equal_nan=True):
+        return NumberStyle(0)
+    if decimals > 0 and sizes.max() * 10.0**decimals > 1e12:
+        return _EXPONENT
+    return NumberStyle(max(decimals, least, 0))

@@ -1,7 +1,7 @@
 """The sentences and short tables of a summary, which the workbook and the report each lay out."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,12 +11,12 @@ from bayesbatch.core.columns import Flag
 from bayesbatch.core.issues import Issue
 from bayesbatch.core.wording import counted, figure, listed
 from bayesbatch.pipeline.result import Analysis, Findings
-from bayesbatch.writers.highlights import Highlight, clear_of_prior, highlights, labels, movers
-from bayesbatch.writers.number_styles import NumberStyle, floats, number_styles
+from bayesbatch.writers.highlights import HEADINGS, clear_of_prior, highlights, labels, most_named, movers
+from bayesbatch.writers.number_styles import NumberStyle, estimate_style, floats, number_styles
 from bayesbatch.writers.observed import on_one_scale
-from bayesbatch.writers.text import printable
+from bayesbatch.writers.text import percent, printable
 
-SCORE_HEADINGS = {
+_SCORE_HEADINGS = {
     "squared_error": "Squared error",
     "deviance": "Deviance",
     "actual_to_predicted": "Actual to predicted",
@@ -24,60 +24,76 @@ SCORE_HEADINGS = {
 }
 
 _MOST_WARNINGS = 6
-_LONGEST_SENTENCE = 600
+_LONGEST_SENTENCE = 1_500
 
 Fact = tuple[str, str]
 """A label, and a sentence or two."""
 
 
 @dataclass(frozen=True)
-class Section:
-    """The part of a summary that covers one analysis, or a backtest."""
+class SummaryTable:
+    """A short table whose rows come in titled groups. Each group's index holds its rows' labels."""
 
-    name: str
-    facts: Sequence[Fact]
-    highlights: Sequence[Highlight] = ()
-    analysis: Analysis | None = None
+    label: str
+    """The heading above the labels."""
+    headings: Mapping[str, str]
+    styles: Mapping[str, NumberStyle]
+    """The columns to show, in order."""
+    groups: Sequence[tuple[str, pd.DataFrame]]
 
     @property
-    def heading(self) -> str:
-        """The analysis's name, or a general heading if it has none."""
-        return self.name or ("What was done" if self.analysis else "What the backtest shows")
+    def header(self) -> list[str]:
+        """The heading of each column."""
+        return [self.label, *(self.headings[name] for name in self.styles)]
+
+    def texts(self, rows: pd.DataFrame) -> list[list[str]]:
+        """A group's rows as they are shown, each led by its label."""
+        return [
+            [str(label), *(style.text(row[name]) for name, style in self.styles.items())]
+            for label, row in rows.iterrows()
+        ]
+
+
+@dataclass(frozen=True)
+class Section:
+    """What one analysis found, or a backtest."""
+
+    heading: str
+    facts: Sequence[Fact]
+    tables: Sequence[SummaryTable]
 
 
 @dataclass(frozen=True)
 class Summary:
-    """The summary of a whole job. Its text holds no control codes."""
+    """The summary of a whole job, in the order in which it is read. Its text holds no control codes."""
 
     title: str
     status: str
-    warnings: Sequence[Fact]
     sections: Sequence[Section]
+    warnings: Sequence[Fact]
+    method: Sequence[Fact]
 
 
-def summarise(findings: Findings) -> Summary:
-    """The summary of a run or of a backtest."""
+def summarise(findings: Findings, most: int | None = None) -> Summary:
+    """The summary of a run or of a backtest, naming up to `most` segments of each kind."""
     distinct = [problem for problem in findings.problems if not problem.repeat]
-    status = f"Finished with {counted(len(distinct), 'warning')}. Please read before using the figures."
-    most = 5 if len(findings.analyses) == 1 else 3
+    status = f"Finished with {counted(len(distinct), 'warning')}. Please read below before using the figures."
+    most = most or most_named(findings.analyses)
     sections = [
-        Section(
-            printable(each.settings.analysis),
-            _printable(_facts(each, findings.reconciliation)),
-            highlights(each, most) + movers(each, most),
-            each,
-        )
+        Section(printable(each.settings.analysis) or "Findings", _printable(_facts(each)), _segment_tables(each, most))
         for each in map(on_one_scale, findings.analyses)
     ]
     if findings.backtest:
         verdict = [("" if index else "Verdict", line) for index, line in enumerate(findings.backtest.verdict)]
-        rows = [fact for name, part in _by_analysis(findings.reconciliation) for fact in _rows(part, name)]
-        sections.append(Section("", _printable([*verdict, *rows])))
+        scores = score_table(findings.backtest.table)
+        table = SummaryTable("Method", _SCORE_HEADINGS, number_styles(scores), [("", scores)])
+        sections.append(Section("Findings", _printable(verdict), [table]))
     return Summary(
         printable(f"{'Backtest' if findings.backtest else 'Estimates'} for {findings.source}", 120),
         status if findings.problems else "Finished with no warnings.",
-        _printable(_warnings(distinct)),
         sections,
+        _printable(_warnings(distinct)),
+        _printable(_method(findings)),
     )
 
 
@@ -90,15 +106,14 @@ def flag_counts(table: pd.DataFrame) -> Counter[str]:
     return +counts
 
 
-def highlight_styles(section: Section) -> dict[str, NumberStyle]:
-    """The digits for each column of a section's highlights. Those in the estimate's units share theirs."""
-    if not section.analysis or not section.highlights:
-        return {}
-    rows = pd.concat(group.rows for group in section.highlights).drop(columns="segment")
-    own = number_styles(rows.filter(["exposure", "credibility"]))
-    quantity = number_styles(section.analysis.table.filter(["estimate", "sd"]))["estimate"]
-    quantity = quantity.showing(rows.drop(columns=list(own)).to_numpy())
-    return {name: own.get(name, quantity) for name in rows.columns}
+def _segment_tables(analysis: Analysis, most: int) -> list[SummaryTable]:
+    groups = [
+        (group.title, group.rows.set_index("segment")) for group in highlights(analysis, most) + movers(analysis, most)
+    ]
+    if not groups:
+        return []
+    styles = number_styles(pd.concat(rows for _, rows in groups), estimate_style(analysis.table))
+    return [SummaryTable("Segment", HEADINGS, styles, groups)]
 
 
 def score_table(backtest: pd.DataFrame) -> pd.DataFrame:
@@ -108,12 +123,7 @@ def score_table(backtest: pd.DataFrame) -> pd.DataFrame:
     for row in backtest.to_dict("records"):
         decay = f", half-life {figure(row['half_life'])}" if pd.notna(row.get("half_life")) else ""
         names.append(printable(f"{row['analysis']}: " if several else "") + f"{row['method']}{decay}")
-    return backtest.set_axis(names).filter(list(SCORE_HEADINGS)).dropna(axis="columns", how="all")
-
-
-def percent(share: float) -> str:
-    """'95%', '99.5%'."""
-    return f"{100 * share:.10g}%"
+    return backtest.set_axis(names).filter(list(_SCORE_HEADINGS)).dropna(axis="columns", how="all")
 
 
 def _printable(facts: Iterable[Fact]) -> list[Fact]:
@@ -134,13 +144,7 @@ def _warnings(problems: Sequence[Issue]) -> Iterator[Fact]:
         yield "", f"The result's Issues table has {counted(len(rest), 'more warning')}."
 
 
-def _facts(analysis: Analysis, reconciliation: pd.DataFrame) -> Iterator[Fact]:
-    yield "Model", analysis.model
-    yield "Prior", analysis.prior
-    yield "Notes", " ".join(analysis.notes)
-    for name, part in _by_analysis(reconciliation):
-        if not analysis.settings.analysis or name == analysis.settings.analysis:
-            yield from _rows(part)
+def _facts(analysis: Analysis) -> Iterator[Fact]:
     yield "Estimates", " ".join(_estimates(analysis))
     counts = flag_counts(analysis.table)
     for index, flag in enumerate(flag for flag in Flag if flag.word in counts):
@@ -150,23 +154,33 @@ def _facts(analysis: Analysis, reconciliation: pd.DataFrame) -> Iterator[Fact]:
         yield "Compared with", f"{comparison.earlier}. {new} {missing}"
 
 
-def _by_analysis(reconciliation: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
-    names = reconciliation["analysis"].astype("str").fillna("")
-    distinct = names.unique()
-    return ((name, reconciliation[names == name]) for name in distinct)
+def _method(findings: Findings) -> Iterator[Fact]:
+    """How the figures were reached. What several analyses share is said once, and the rest under each one's name."""
+    said: dict[str, dict[str, list[str]]] = {label: {} for label in ("Data", "Model", "Prior", "Notes")}
+    names = findings.reconciliation["analysis"].astype("str").fillna("")
+    for name in names.unique():
+        said["Data"].setdefault(_rows(findings.reconciliation[names == name]), []).append(name)
+    for each in findings.analyses:
+        for label, text in (("Model", each.model), ("Prior", each.prior), *(("Notes", note) for note in each.notes)):
+            said[label].setdefault(text, []).append(each.settings.analysis)
+    for label, texts in said.items():
+        everyone = {name for owners in texts.values() for name in owners} | set(names)
+        shared = [text for text, owners in texts.items() if set(owners) == everyone]
+        own = [f"{listed(owners)}: {text}" for text, owners in texts.items() if text and text not in shared]
+        for index, line in enumerate(filter(None, [" ".join(shared), *own])):
+            yield "" if index else label, line
 
 
-def _rows(reconciliation: pd.DataFrame, name: str = "") -> Iterator[Fact]:
+def _rows(reconciliation: pd.DataFrame) -> str:
     items = dict(zip(reconciliation["item"], reconciliation.to_dict("records"), strict=True))
     read, used = items.pop("read", None), items.pop("used", None)
     if not read or not used:
-        return
+        return ""
     totals = [f"{column} {figure(used[column], 6)}" for column in ("exposure", "actual") if pd.notna(used[column])]
     reasons = [f"{int(row['rows']):,} ({item})" for item, row in items.items() if row["rows"]]
     text = f"Read {counted(int(read['rows']), 'row')} and used {int(used['rows']):,}"
     text += f", with {listed(totals)}." if totals else "."
-    text += f" Left out: {listed(reasons)}." if reasons else " None was left out."
-    yield "Data", f"{name}: {text}" if name else text
+    return text + (f" Left out: {listed(reasons)}." if reasons else " None was left out.")
 
 
 def _estimates(analysis: Analysis) -> Iterator[str]:

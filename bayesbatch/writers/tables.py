@@ -10,17 +10,18 @@ from bayesbatch.pipeline.result import Analysis
 
 def to_arrow(table: pd.DataFrame) -> pa.Table:
     """A table whose columns are plain numbers or plain text, with nulls for blanks."""
-    return pa.table([_column(column) for _, column in table.items()], names=[str(name) for name in table.columns])
+    return pa.table([arrow_column(column) for _, column in table.items()], names=[str(name) for name in table.columns])
 
 
-def _column(column: pd.Series) -> pa.Array:
+def arrow_column(column: pd.Series) -> pa.Array:
+    """A column as one array of plain numbers or plain text, with nulls for blanks."""
     if column.dtype == object:
         column = column.infer_objects()
     if column.dtype.kind in "fiu":
         return pa.array(column, from_pandas=True)
-    # The workbook library leaves a dictionary column blank without a word, so categories are spelt out.
     text = column if isinstance(column.dtype, pd.CategoricalDtype) else column.astype("str")
-    return pa.array(text, from_pandas=True).cast(pa.large_string())
+    values = pa.array(text, from_pandas=True).cast(pa.large_string())
+    return values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
 
 
 def stacked_levels(analyses: Sequence[Analysis]) -> pd.DataFrame | None:

@@ -4,7 +4,7 @@ import math
 import re
 
 LONGEST_CELL = 32_767
-"""The most characters that a spreadsheet cell holds."""
+"""The most UTF-16 units that a spreadsheet cell holds."""
 
 MARKUP = "<r>"
 """Both workbook libraries take a shared string that starts so for their own XML, and do not escape it."""
@@ -22,6 +22,16 @@ def printable(text: str, most: int = 2_000) -> str:
         tail = (most - 1) // 2
         text = f"{text[: most - 1 - tail]}…{text[len(text) - tail :]}"
     return _UNPRINTABLE.sub(lambda found: " " if found[0].isspace() else "\ufffd", text)
+
+
+def percent(share: float) -> str:
+    """'95%', '99.5%'."""
+    return f"{100 * share:.10g}%"
+
+
+def fit_cell(text: str) -> str:
+    """Text cut to what a cell holds. Excel counts UTF-16 units, so an emoji counts twice."""
+    return text.encode("utf-16-le", "replace")[: 2 * LONGEST_CELL].decode("utf-16-le", "ignore")
 
 
 def wrapped_height(text: str, width: float) -> float:

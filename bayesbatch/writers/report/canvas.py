@@ -10,10 +10,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from bayesbatch.core.arrays import Floats
 from bayesbatch.core.wording import figure as in_figures
 from bayesbatch.writers import palette
-from bayesbatch.writers.chart_points import needs_log_scale
+from bayesbatch.writers.chart_points import needs_log_scale, usual_range
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -81,19 +83,35 @@ def panels(count: int, height: float, across: int = 2) -> tuple["Figure", list["
     return figure, grid[:count]
 
 
-def scale(axis: "Axis", values: Floats | None = None, ticks: int = 7) -> str:
-    """Give an axis plain figures, on a log scale if the values need one. Returns what its title must then add."""
-    from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+def scale(axis: "Axis", values: Floats | None = None, ticks: int = 7, *, percent: bool = False) -> str:
+    """Give an axis plain figures, on a scale that shows all the values. Returns what its title must then add.
 
-    if logarithmic := values is not None and needs_log_scale(values):
-        axis.axes.set(**{"xscale" if axis is axis.axes.xaxis else "yscale": "log"})
-        low, high = axis.get_view_interval()
-        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,)))
+    Where extreme values would flatten the rest, the scale is logarithmic. If zeros or negative values rule that out,
+    it is an inverse hyperbolic sine: linear among the usual values, and logarithmic beyond them.
+    """
+    from matplotlib.ticker import FixedLocator, FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+
+    known = np.empty(0) if values is None else values[np.isfinite(values)]
+    set_scale = axis.axes.set_xscale if axis is axis.axes.xaxis else axis.axes.set_yscale
+    low, high = usual_range(known) if len(known) else (-np.inf, np.inf)
+    if needs_log_scale(known):
+        set_scale("log")
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if known.max() < 300 * known.min() else (1,)))
+        note = " (log scale)"
+    elif ((known < low) | (known > high)).any():
+        centre, width = np.median(known), (high - low) / 10
+        bend, unbend = lambda value: np.arcsinh((value - centre) / width), lambda bent: centre + width * np.sinh(bent)
+        set_scale("function", functions=(bend, unbend))
+        even = unbend(np.linspace(bend(known.min()), bend(known.max()), ticks))
+        unit = 10 ** np.floor(np.log10(np.gradient(even) / 2))
+        axis.set_major_locator(FixedLocator(list(np.round(even / unit) * unit)))
+        note = " (compressed)"
     else:
         axis.set_major_locator(MaxNLocator(ticks, steps=[1, 2, 5, 10]))
-    axis.set_major_formatter(FuncFormatter(lambda value, _: _tick(value)))
+        note = ""
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{_tick(100 * value)}%" if percent else _tick(value)))
     axis.set_minor_formatter(NullFormatter())
-    return " (log scale)" if logarithmic else ""
+    return note
 
 
 def _tick(value: float) -> str:

@@ -1,194 +1,141 @@
-"""The Charts sheet: native charts, beside the table of the points that they draw.
+"""The Charts sheet: native charts, beside the table of the points that they draw."""
 
-The fast workbook library has no error bars, markers or logarithmic axes. So it only reserves each chart's place,
-and the chart itself is drawn by XlsxWriter and put into that place.
-"""
-
-import io
 import math
-import zipfile
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from xlsxwriter.utility import xl_range_formula
 
 from bayesbatch.core.arrays import Floats
 from bayesbatch.pipeline.result import Analysis
 from bayesbatch.writers import palette
-from bayesbatch.writers.chart_points import Sample, axis_title, by_estimate, by_exposure, needs_log_scale
-from bayesbatch.writers.highlights import keys_of, labels
-from bayesbatch.writers.number_styles import floats, number_styles
+from bayesbatch.writers.chart_points import Plot, by_exposure, needs_log_scale, ranked, usual_range
+from bayesbatch.writers.highlights import most_named, named_segments
+from bayesbatch.writers.number_styles import NumberStyle
 from bayesbatch.writers.observed import on_one_scale
-from bayesbatch.writers.summary import percent
 from bayesbatch.writers.text import printable
-from bayesbatch.writers.workbook.sheets import OutputSheet
-from bayesbatch.writers.workbook.table_sheet import table_sheet
+from bayesbatch.writers.workbook.book import Book
 
 _NAME = "Charts"
-_RANKED, _BY_EXPOSURE = "ranked", "by exposure"
-_MOST_RANKED, _MOST_BY_EXPOSURE = 30, 200
-_LONGEST_LABEL = 36
-# A chart covers whole cells of the default size, 64 by 20 pixels, so that the print area can be set around it.
-_COLUMNS, _ROWS = 12, 27
-_CHART_PARTS = "xl/charts/chart"
+_COLUMNS = ["chart", "segment", "exposure", "observed", "prior_estimate", "estimate", "to_lower", "to_upper"]
+_MOST_BARS, _MOST_POINTS = 30, 200
+# A chart covers whole cells of the default size, 64 by 20 pixels, so that pages can break between charts.
+_CHART_COLUMNS, _SCATTER_ROWS, _PAGE_ROWS = 12, 20, 54
+_BAR_COLOURS = {"above": palette.LIGHT_ORANGE, "below": palette.LIGHT_BLUE}
+
+Options = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class _Plot:
-    """A chart's points, which start on `first_row` of the sheet, counted from 0."""
+class _Cells:
+    """One chart's rows of the table. They start on `first_row` of the sheet, counted from 0."""
 
-    analysis: Analysis
-    kind: str
-    sample: Sample
     points: pd.DataFrame
     first_row: int
 
-    def cells(self, column: str) -> list[object]:
-        index = list(self.points.columns).index(column)
-        return [_NAME, self.first_row, index, self.first_row + len(self.points) - 1, index]
+    def reference(self, column: str) -> str:
+        index = _COLUMNS.index(column)
+        return f"={xl_range_formula(_NAME, self.first_row, index, self.first_row + len(self.points) - 1, index)}"
 
-    def series(self, across: str, column: str, name: str, marker: dict[str, Any]) -> dict[str, Any]:
-        """The values are given as well as their cells, for viewers that do not look the cells up."""
+    def values(self, column: str) -> list[object]:
+        """The values to store in the chart, for viewers that do not look the cells up."""
+        return [value if isinstance(value, str) or math.isfinite(value) else None for value in self.points[column]]
+
+    def series(self, across: str, column: str) -> Options:
         return {
-            "name": name,
-            "categories": self.cells(across),
-            "categories_data": self.points[across].tolist(),
-            "values": self.cells(column),
-            "values_data": self.cached(column),
-            "marker": marker,
-            "line": {"none": True},
+            "name": column.capitalize(),
+            "categories": self.reference(across),
+            "categories_data": self.values(across),
+            "values": self.reference(column),
+            "values_data": self.values(column),
         }
 
-    def cached(self, column: str) -> list[float | None]:
-        return [value if math.isfinite(value) else None for value in self.points[column].tolist()]
+
+def add_charts(book: Book, analyses: Sequence[Analysis]) -> None:
+    """The charts of each analysis, one under another. There is no sheet if there is nothing to draw."""
+    if not (plots := list(_plots(analyses))):
+        return
+    parts = [_table_rows(plot) for plot, _ in plots]
+    sheet = book.add_table(_NAME, pd.concat(parts, ignore_index=True), filtered=False)
+    left, row, first_row, page_starts = len(_COLUMNS) + 1, 1, 1, [1]
+    for (plot, as_bars), points in zip(plots, parts, strict=True):
+        chart = (_bars if as_bars else _scatter)(book, plot, _Cells(points, first_row))
+        rows = 7 + math.ceil(0.85 * len(points)) if as_bars else _SCATTER_ROWS
+        chart.set_size({"width": 64 * _CHART_COLUMNS - 4, "height": 20 * rows - 10})
+        chart.set_title({"name": _literal(plot.title), "name_font": {"size": 12, "color": palette.INK}})
+        chart.set_chartarea({"border": {"color": palette.RULE}})
+        if row + rows - page_starts[-1] > _PAGE_ROWS:
+            page_starts.append(row)
+        sheet.insert_chart(row, left, chart, {"y_offset": 5, "description": plot.title})
+        row, first_row = row + rows, first_row + len(points)
+    sheet.set_portrait()
+    sheet.print_area(1, left, row - 1, left + _CHART_COLUMNS - 1)
+    sheet.set_h_pagebreaks(page_starts[1:])
+    sheet.fit_to_pages(1, 0)
+    sheet.set_top_left_cell(0, left)
+    sheet.hide_gridlines(2)
+    sheet.set_tab_color(palette.BLUE)
 
 
-class Charts:
-    """Two charts for each analysis that has estimates. False if there is nothing to draw."""
-
-    def __init__(self, analyses: Sequence[Analysis]) -> None:
-        self._plots: list[_Plot] = []
-        row = 1
-        for analysis in map(on_one_scale, analyses):
-            samples = by_estimate(analysis, _MOST_RANKED), by_exposure(analysis, _MOST_BY_EXPOSURE)
-            for kind, sample in zip((_RANKED, _BY_EXPOSURE), samples, strict=True):
-                if len(sample):
-                    self._plots.append(_Plot(analysis, kind, sample, _points(analysis, kind, sample), row))
-                    row += len(sample)
-
-    def __bool__(self) -> bool:
-        return bool(self._plots)
-
-    def sheet(self) -> OutputSheet:
-        """The points, and a stand-in for each chart."""
-        points = pd.concat((plot.points for plot in self._plots), ignore_index=True)
-        # Analyses in different units have no number format in common.
-        one_unit = len({plot.analysis.sheet for plot in self._plots}) == 1
-        sheet = table_sheet(_NAME, points, number_styles(points) if one_unit else None)
-        left, size = len(points.columns) + 1, {"width": 64 * _COLUMNS, "height": 20 * _ROWS}
-        # With several analyses, each has its two charts side by side, so that they still print on one page.
-        across = 1 if one_unit else 2
-        places = [divmod(index, across) for index in range(len(self._plots))]
-        sheet.options["charts"] = [
-            {
-                "type": "line",
-                "series": ["estimate"],
-                "row": 1 + down * (_ROWS + 1),
-                "col": left + over * _COLUMNS,
-                **size,
-            }
-            for down, over in places
-        ]
-        sheet.options["page_setup"] |= {
-            "landscape": False,
-            "print_area": (1, left, (places[-1][0] + 1) * (_ROWS + 1), left + across * _COLUMNS),
-            "fit_to_pages": (1, 1 if len(places) <= 8 else 0),
-        }
-        # Sorting or filtering the points would scramble the charts.
-        sheet.options |= {"autofilter": False, "sheet_view": {"gridlines": False, "tab_color": palette.BLUE}}
-        return sheet
-
-    def drawn(self) -> dict[str, bytes]:
-        """Each chart, under its name in a workbook's archive."""
-        import xlsxwriter  # type: ignore[import-untyped, unused-ignore]
-
-        donor = io.BytesIO()
-        with xlsxwriter.Workbook(donor, {"in_memory": True}) as book:
-            sheet = book.add_worksheet(_NAME)
-            for plot in self._plots:
-                sheet.insert_chart(0, 0, (_ranked if plot.kind == _RANKED else _shrinkage)(book, plot))
-        with zipfile.ZipFile(donor) as archive:
-            return {name: archive.read(name) for name in archive.namelist() if name.startswith(_CHART_PARTS)}
+def _plots(analyses: Sequence[Analysis]) -> Iterator[tuple[Plot, bool]]:
+    """Each plot, and whether it is drawn as bars."""
+    for analysis in map(on_one_scale, analyses):
+        named, name = named_segments(analysis, most_named(analyses)), printable(analysis.settings.analysis)
+        for plot, as_bars in (
+            (ranked(analysis, _MOST_BARS, named), True),
+            (by_exposure(analysis, _MOST_POINTS, named), False),
+        ):
+            if plot:
+                yield replace(plot, title=f"{name}: {plot.title}") if name else plot, as_bars
 
 
-def put_charts(book: io.BytesIO, charts: dict[str, bytes]) -> None:
-    """Replace the stand-ins. They follow the sheets in the archive, so only its short tail is written again."""
-    with zipfile.ZipFile(book, "a", zipfile.ZIP_DEFLATED) as archive:
-        first = min(archive.namelist().index(name) for name in charts)
-        tail = {name: archive.read(name) for name in archive.namelist()[first:]} | charts
-        archive.start_dir = archive.filelist[first].header_offset
-        del archive.filelist[first:]
-        for name, content in tail.items():
-            del archive.NameToInfo[name]
-            archive.writestr(name, content)
-
-
-def _points(analysis: Analysis, kind: str, sample: Sample) -> pd.DataFrame:
-    names = ("exposure", "observed", "prior_estimate", "estimate", "lower", "upper")
-    figures = {name: floats(analysis.table, name)[sample.segments] for name in names}
-    lower, upper = figures.pop("lower"), figures.pop("upper")
-    return pd.DataFrame(
-        {
-            "chart": printable(f"{analysis.settings.analysis} {kind}".strip()),
-            "segment": labels(keys_of(analysis), sample.segments, _LONGEST_LABEL),
-            **figures,
-            "to_lower": figures["estimate"] - lower,
-            "to_upper": upper - figures["estimate"],
-        }
-    )
-
-
-def _marker(shape: str, size: int, colour: str) -> dict[str, Any]:
-    return {"type": shape, "size": size, "border": {"color": colour}, "fill": {"color": colour}}
-
-
-def _ranked(book: Any, plot: _Plot) -> Any:
-    chart, points = book.add_chart({"type": "line"}), plot.points
-    if points["prior_estimate"].notna().any():
-        chart.add_series(plot.series("segment", "prior_estimate", "Prior mean", _marker("diamond", 5, palette.GREY)))
-    bars: dict[str, Any] = {"type": "custom", "line": {"color": palette.BLUE, "width": 1.25}}
-    for side, column in (("minus", "to_lower"), ("plus", "to_upper")):
-        bars |= {f"{side}_values": _reference(plot.cells(column)), f"{side}_data": plot.cached(column)}
-    name = f"Estimate, with its {percent(plot.analysis.settings.level)} interval"
-    chart.add_series(
-        plot.series("segment", "estimate", name, _marker("circle", 7, palette.BLUE)) | {"y_error_bars": bars}
-    )
-    crowded = len(points) * max(map(len, points["segment"])) > 90
-    across: dict[str, Any] = _axis("Segment, from the lowest estimate to the highest") | {
-        "interval_unit": 1,
-        "text_axis": True,
+def _table_rows(plot: Plot) -> pd.DataFrame:
+    lengths = {
+        "to_lower": plot.values("estimate") - plot.values("lower"),
+        "to_upper": plot.values("upper") - plot.values("estimate"),
     }
-    across["num_font"] |= {"size": 8, "rotation": -60} if crowded else {}
-    ends = [points["estimate"] - points["to_lower"], points["estimate"] + points["to_upper"], points["prior_estimate"]]
-    return _finished(chart, plot, "Ranked estimates", across, np.concatenate([*ends, points["estimate"]]))
+    return plot.points.assign(chart=plot.title, **lengths).reindex(columns=_COLUMNS)
 
 
-def _shrinkage(book: Any, plot: _Plot) -> Any:
-    chart, points = book.add_chart({"type": "scatter"}), plot.points
-    size = 7 if len(points) <= 40 else 4
-    chart.add_series(plot.series("exposure", "observed", "Observed", _marker("diamond", size + 1, palette.ORANGE)))
-    chart.add_series(plot.series("exposure", "estimate", "Estimate", _marker("circle", size, palette.BLUE)))
-    across = _number_axis("Exposure", floats(points, "exposure"))
-    heights = np.concatenate([points["observed"], points["estimate"]])
-    return _finished(chart, plot, "Observed and estimate, by exposure", across, heights)
+def _bars(book: Book, plot: Plot, cells: _Cells) -> Any:
+    """A bar from the benchmark to each estimate, with its interval. Without one benchmark, bars start from 0."""
+    chart, benchmark = book.layout.add_chart({"type": "bar"}), plot.common("benchmark")
+    intervals: Options = {"type": "custom", "line": {"color": palette.INK, "width": 1}}
+    for side, column in (("minus", "to_lower"), ("plus", "to_upper")):
+        intervals |= {f"{side}_values": cells.reference(column), f"{side}_data": cells.values(column)}
+    fills = [{"fill": {"color": _BAR_COLOURS.get(verdict, palette.RULE)}} for verdict in plot.points["verdict"]]
+    look = {"x_error_bars": intervals, "points": fills, "fill": {"color": palette.RULE}, "gap": 45}
+    chart.add_series(cells.series("segment", "estimate") | look)
+    names = _axis("") | {"reverse": True, "interval_unit": 1, "major_tick_mark": "none", "crossing": "max"}
+    chart.set_y_axis(names | {"line": {"color": palette.INK}, "num_font": {"size": 9, "color": palette.INK}})
+    note = "Orange is clearly above its benchmark, and blue clearly below." * bool(
+        set(_BAR_COLOURS) & set(plot.points["verdict"])
+    )
+    values = np.append(plot.values("estimate", "lower", "upper"), benchmark or 0)
+    axis = _number_axis(plot.axis, values, f"{note}\n{plot.caption}", percent=plot.percent)
+    chart.set_x_axis(axis | {"crossing": benchmark or 0, "label_position": "next_to"})
+    chart.set_legend({"none": True})
+    return chart
 
 
-def _reference(cells: list[Any]) -> str:
-    from xlsxwriter.utility import xl_range_formula  # type: ignore[import-untyped, unused-ignore]
-
-    return f"={xl_range_formula(*cells)}"
+def _scatter(book: Book, plot: Plot, cells: _Cells) -> Any:
+    chart, size = book.layout.add_chart({"type": "scatter"}), 7 if len(plot.points) <= 40 else 4
+    for column, shape, colour in ("observed", "diamond", palette.ORANGE), ("estimate", "circle", palette.BLUE):
+        marker = {"type": shape, "size": size, "border": {"color": colour}, "fill": {"color": colour}}
+        chart.add_series(cells.series("exposure", column) | {"marker": marker})
+    heights = plot.values("observed", "estimate")
+    low, high = (-np.inf, np.inf) if needs_log_scale(heights) else usual_range(heights)
+    wild = (heights < low) | (heights > high)
+    note = f"{plot.caption} Extreme points off the scale: {wild.sum()}." if wild.any() else plot.caption
+    chart.set_x_axis(
+        _number_axis(plot.exposure_axis, plot.values("exposure"), note) | {"major_gridlines": {"visible": False}}
+    )
+    chart.set_y_axis(_number_axis(plot.axis, heights[~wild], percent=plot.percent))
+    chart.set_legend({"position": "top", "font": {"size": 9, "color": palette.INK}})
+    return chart
 
 
 def _literal(title: str) -> str:
@@ -196,42 +143,33 @@ def _literal(title: str) -> str:
     return title.replace("!", "!\u200b")
 
 
-def _axis(title: str) -> dict[str, Any]:
+def _axis(title: str, note: str = "") -> Options:
     return {
-        "name": _literal(title),
-        "name_font": {"size": 10, "bold": False, "color": palette.INK},
+        "name": _literal(f"{title}\n{note.strip()}".strip()),
+        "name_font": {"size": 9, "bold": False, "color": palette.INK},
         "num_font": {"size": 9, "color": palette.GREY},
         "line": {"color": palette.RULE},
         "label_position": "low",
     }
 
 
-def _number_axis(title: str, values: Floats) -> dict[str, Any]:
+def _number_axis(title: str, values: Floats, note: str = "", *, percent: bool = False) -> Options:
     """The limits are given, because LibreOffice leaves no room for error bars when it chooses its own."""
     known = values[np.isfinite(values)]
     low, high = float(known.min()), float(known.max())
+    grid = {"major_gridlines": {"visible": True, "line": {"color": palette.RULE, "width": 0.5}}}
     if needs_log_scale(known):
         limits = {"min": 10.0 ** math.floor(math.log10(low)), "max": 10.0 ** math.ceil(math.log10(high))}
-        return _axis(f"{title} (log scale)") | limits | {"log_base": 10, "num_format": "[>=1]#,##0;General"}
-    if 0 < low < high / 3:
+        digits = "[>=0.01]#,##0%;0.0#######%" if percent else "[>=1]#,##0;General"
+        return _axis(f"{title} (log scale)", note) | grid | limits | {"log_base": 10, "num_format": digits}
+    if 0 < low < high / 5:
         low = 0.0
     if not 1e-290 < high - low < math.inf:
-        return _axis(title)
+        return _axis(title, note)
     decade = 10.0 ** math.floor(math.log10((high - low) / 8))
     step = next(decade * each for each in (1, 2, 5, 10) if decade * each >= (high - low) / 8)
     limits = {"min": step * math.floor(low / step), "max": step * math.ceil(high / step), "major_unit": step}
     limits = {name: float(f"{value:.15g}") for name, value in limits.items()}
-    return _axis(title) | limits | {"num_format": "#,##0" if 1 <= step < 1e12 else "General"}
-
-
-def _finished(chart: Any, plot: _Plot, title: str, across: dict[str, Any], heights: Floats) -> Any:
-    name = plot.analysis.settings.analysis
-    title += f": {printable(name)}" if name else ""
-    title += f"\n({plot.sample.caption})" if plot.sample.caption else ""
-    chart.set_title({"name": _literal(title), "name_font": {"size": 12, "color": palette.INK}})
-    chart.set_x_axis(across)
-    gridlines = {"major_gridlines": {"visible": True, "line": {"color": palette.RULE, "width": 0.5}}}
-    chart.set_y_axis(_number_axis(axis_title(plot.analysis), heights) | gridlines)
-    chart.set_legend({"position": "top", "font": {"size": 9, "color": palette.INK}})
-    chart.set_chartarea({"border": {"color": palette.RULE}})
-    return chart
+    decimals = max(-math.floor(math.log10(limits["major_unit"])) - 2 * percent, 0)
+    digits = NumberStyle(decimals, percent=percent).code if 1e-10 < step < 1e12 else "General"
+    return _axis(title, note) | grid | limits | {"num_format": digits}

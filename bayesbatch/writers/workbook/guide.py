@@ -6,7 +6,8 @@ import pandas as pd
 
 from bayesbatch.core.columns import BACKTEST_COLUMNS, PRIOR_FIT_COLUMNS, Flag, declared
 from bayesbatch.pipeline.result import Analysis, Findings
-from bayesbatch.writers.summary import flag_counts, percent
+from bayesbatch.writers.summary import flag_counts
+from bayesbatch.writers.text import percent
 
 _SHEETS = {
     "Summary": "One page to read first: the status, what was done, and what stands out.",

@@ -1,7 +1,7 @@
 """Which sheets a result workbook has, and in what order."""
 
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import BinaryIO
 
@@ -11,59 +11,56 @@ from bayesbatch.core.issues import Issue, issue_table
 from bayesbatch.pipeline.result import Findings
 from bayesbatch.writers.number_styles import number_styles
 from bayesbatch.writers.tables import stacked_levels
-from bayesbatch.writers.workbook.chart_sheet import Charts, put_charts
+from bayesbatch.writers.workbook.book import Book, Worksheet
+from bayesbatch.writers.workbook.chart_sheet import add_charts
 from bayesbatch.writers.workbook.guide import guide_table
-from bayesbatch.writers.workbook.result_sheet import result_sheet
-from bayesbatch.writers.workbook.sheets import OutputSheet, workbook_bytes
-from bayesbatch.writers.workbook.summary_sheet import summary_sheet
-from bayesbatch.writers.workbook.table_sheet import table_sheet
+from bayesbatch.writers.workbook.result_sheet import add_results
+from bayesbatch.writers.workbook.summary_sheet import add_summary
 
 _MOST_ISSUES = 200_000
 
 
 def write_workbook(findings: Findings, folder: Path, stream: BinaryIO) -> None:
-    """A result or a backtest, for a file in `folder`."""
-    charts = Charts(findings.analyses)
-    sheets = [summary_sheet(findings), *map(result_sheet, findings.analyses)]
-    sheets += [charts.sheet()] if charts else []
-    sheets += _supporting_sheets(findings)
-    guide = guide_table(findings, [*(sheet.name for sheet in sheets), "Run"])
-    sheets.append(table_sheet("Guide", guide, prose="meaning"))
-    sheets.append(table_sheet("Run", findings.run_record(folder), prose="value"))
-    with ThreadPoolExecutor(1) as pool:
-        # The library releases the interpreter while it compresses the sheets, which leaves time to draw.
-        drawing = pool.submit(charts.drawn) if charts else None
-        book = workbook_bytes(sheets)
-    if drawing:
-        put_charts(book, drawing.result())
-    stream.write(book.getbuffer())
+    """Write a result or a backtest, for a file in `folder`."""
+    book = Book()
+    add_summary(book, findings)
+    for analysis in findings.analyses:
+        add_results(book, analysis)
+    add_charts(book, findings.analyses)
+    if findings.backtest:
+        book.add_table("Backtest", findings.backtest.table, number_styles(findings.backtest.table))
+    if (levels := stacked_levels(findings.analyses)) is not None:
+        book.add_table("Levels", levels, number_styles(levels))
+    if len(findings.prior_fit) and not findings.backtest:
+        book.add_table("Prior fit", findings.prior_fit, number_styles(findings.prior_fit))
+    _add_issues(book, findings.problems)
+    # These must be seen to add up, so fractions are not rounded away.
+    book.add_table("Reconciliation", findings.reconciliation, number_styles(findings.reconciliation, least=2))
+    if findings.priors is not None and not findings.backtest:
+        book.add_table("Priors", findings.priors)
+    book.add_table("Guide", guide_table(findings, [*book.headers, "Run"]), prose="meaning")
+    book.add_table("Run", _with_contents(findings.run_record(folder), book), prose="value")
+    book.save(stream)
 
 
 def write_issues_workbook(problems: Sequence[Issue], stream: BinaryIO) -> None:
-    """The workbook that says why a run was refused."""
-    stream.write(workbook_bytes([_issues_sheet(problems)]).getbuffer())
+    """Write the workbook that says why a run was refused."""
+    book = Book()
+    _add_issues(book, problems)
+    book.save(stream)
 
 
-def _supporting_sheets(findings: Findings) -> Iterator[OutputSheet]:
-    if findings.backtest:
-        yield _figures_sheet("Backtest", findings.backtest.table)
-    if (levels := stacked_levels(findings.analyses)) is not None:
-        yield _figures_sheet("Levels", levels)
-    if len(findings.prior_fit) and not findings.backtest:
-        yield _figures_sheet("Prior fit", findings.prior_fit)
-    yield _issues_sheet(findings.problems)
-    # These must be seen to add up, so fractions are not rounded away.
-    yield table_sheet("Reconciliation", findings.reconciliation, number_styles(findings.reconciliation, 2))
-    if findings.priors is not None and not findings.backtest:
-        yield table_sheet("Priors", findings.priors)
-
-
-def _figures_sheet(name: str, table: pd.DataFrame) -> OutputSheet:
-    return table_sheet(name, table, number_styles(table))
-
-
-def _issues_sheet(problems: Sequence[Issue]) -> OutputSheet:
+def _add_issues(book: Book, problems: Sequence[Issue]) -> Worksheet:
     if len(problems) > _MOST_ISSUES:
         # Repeats are counted in other issues, so they are the ones to lose.
         problems = sorted(problems, key=lambda problem: problem.repeat)[:_MOST_ISSUES]
-    return table_sheet("Issues", issue_table(problems), prose="message")
+    return book.add_table("Issues", issue_table(problems), prose="message")
+
+
+def _with_contents(run: pd.DataFrame, book: Book) -> pd.DataFrame:
+    """The Run table with a row for each sheet and its header, by which a rerun can tell what a user has added."""
+    headers = book.headers | {"Run": list(run.columns)}
+    rows = [
+        (f"sheet:{name}", json.dumps(titles, ensure_ascii=False) if titles else "") for name, titles in headers.items()
+    ]
+    return pd.concat([run, pd.DataFrame(rows, columns=run.columns)], ignore_index=True)

@@ -1,0 +1,54 @@
+"""Real results of simulated portfolios, and ways to read what is written of them."""
+
+import numpy as np
+import pandas as pd
+from python_calamine import CalamineWorkbook
+
+import bayesbatch
+
+SHAPE, RATE = 8.0, 100.0
+POISSON = {"family": "poisson", "convention": "total"}
+TYPED = POISSON | {"prior": f"gamma(shape={SHAPE}, rate={RATE})"}
+AWKWARD_KEYS = [
+    "=1+1",
+    "<script>document.title='run'</script>",
+    "+44",
+    "-5",
+    "@SUM(A1)",
+    "007",
+    "https://example.com/",
+    "Zürich 東京 😀",
+    "$\\frac{1$ and $x^2$",
+    '<r>a "b" & c</r>',
+    "_x0041_",
+    "bell\x07\x1b[31m",
+    "two\r\nlines\t\\",
+    "\ufffe",
+]
+
+
+def claims(keys, seed=1):
+    """A row for each key, or for so many numbered ones, with rates drawn from the typed prior."""
+    keys = [f"S{number}" for number in range(keys)] if isinstance(keys, int) else keys
+    random = np.random.default_rng(seed)
+    exposure = random.lognormal(6, 1.3, len(keys)).round(1)
+    counts = random.poisson(exposure * random.gamma(SHAPE, 1 / RATE, len(keys)))
+    return pd.DataFrame({"segment": keys, "exposure": exposure, "claims": counts})
+
+
+def result_of(keys, **settings):
+    return bayesbatch.run(claims(keys), **TYPED | settings)
+
+
+def rows_of(path, sheet):
+    with CalamineWorkbook.from_path(path) as book:
+        return book.get_sheet_by_name(sheet, load_merged_cells=False).to_python()
+
+
+def table_of(path, sheet):
+    header, *rows = rows_of(path, sheet)
+    return pd.DataFrame(rows, columns=header)
+
+
+def words_of(path, sheet):
+    return " | ".join(str(cell) for row in rows_of(path, sheet) for cell in row if cell != "")
