@@ -6,6 +6,7 @@ This is stored data. A change to any name here needs a new format version, and a
 import csv
 import io
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -122,7 +123,9 @@ class RunRecord:
             files = {
                 kind: [
                     FileRecord(
-                        (path.parent / one[name]).resolve(), one[f"{name}_sha256"], one.get(f"{name}_encoding", "")
+                        (path.parent / _unescaped(one[name])).resolve(),
+                        one[f"{name}_sha256"],
+                        one.get(f"{name}_encoding", ""),
                     )
                     for name in takewhile(one.__contains__, (f"{kind}_{number}" for number in count(1)))
                 ]
@@ -143,7 +146,7 @@ def _read_analysis(cells: Mapping[str, list[str]], name: str) -> AnalysisRecord:
     if "key_digest" in own:
         sums = {key.removeprefix("checksum_"): float(own[key][0]) for key in own if key.startswith("checksum_")}
         seal = Checksums(int(own["segments"][0]), own["key_digest"][0], sums)
-    settings = {setting: own[setting][0] for setting in SETTINGS if setting in own or setting == "family"}
+    settings = {setting: _unescaped(own[setting][0]) for setting in SETTINGS if setting in own or setting == "family"}
     periods, digests, columns = (
         _from_cells(own.get(key, [])) for key in ("periods_absorbed", "data_digests", "columns")
     )
@@ -156,7 +159,13 @@ def _relative(name: str, folder: Path) -> str:
     """A whole path made relative to a folder, unless it is on another drive. Any other name is left as it is."""
     if not (path := Path(name)).is_absolute():
         return name
-    return Path(os.path.relpath(path, folder) if path.drive == folder.drive else path).as_posix()
+    text = Path(os.path.relpath(path, folder) if path.drive == folder.drive else path).as_posix()
+    return text.encode(errors="backslashreplace").decode()
+
+
+def _unescaped(text: str) -> str:
+    """A stored path, with any bytes of its name that are not UTF-8 put back."""
+    return re.sub(r"\\u(dc[89a-f][0-9a-f])", lambda found: chr(int(found[1], 16)), text)
 
 
 def _as_cells(name: str, items: Sequence[str]) -> Iterator[tuple[str, str]]:
