@@ -43,9 +43,9 @@ def run(
 ) -> Result:
     """Update each segment's prior with its data.
 
-    `source` is a path or a DataFrame, or a list of them to be read as one table. `settings` beat those in the TOML
-    file `config`, which beat a workbook's Settings sheet. Only `output`, which may be a list, and `report` are
-    written. Without `force`, they replace only an earlier result. Bad input raises InputError.
+    `source` is a path or a DataFrame, or a list of them to be read as one table. `settings` beat those in `config`
+    (a TOML file, a workbook or a result), which beat the source's Settings sheet. Only `output`, which may be a list,
+    and `report` are written. Without `force`, they replace only an earlier result. Bad input raises InputError.
     """
     return carry_out(_request(source, config, report, settings), _outputs(output, force))
 

@@ -12,6 +12,7 @@ from bayesbatch.core.issues import bad_usage
 from bayesbatch.pipeline.result import Findings
 from bayesbatch.writers.highlights import Highlight, highlights, movers
 from bayesbatch.writers.output import write_csv, write_findings
+from bayesbatch.writers.summary import Summary, summarise
 
 
 @dataclass(frozen=True, repr=False)
@@ -44,6 +45,10 @@ class Result(Findings):
     def write_csv(self, stream: BinaryIO) -> None:
         """Write `results` to an open stream."""
         write_csv(self.results, stream)
+
+    def summary(self, most: int | None = None) -> Summary:
+        """The findings, warnings and method, as the Summary sheet gives them."""
+        return summarise(self, most)
 
     def highlights(self, most: int = 5) -> dict[str, list[Highlight]]:
         """For each analysis, the few segments that stand furthest from their prior, or have moved most."""

@@ -21,7 +21,8 @@ class JobCommand(click.Command):
 
     def __init__(self, *arguments: Any, **keywords: Any) -> None:
         super().__init__(*arguments, **keywords)
-        self.params.append(click.Option(["--config"], type=PATH, metavar="JOB.toml", help="A TOML file of settings."))
+        config = "Settings from a TOML file, a workbook's Settings sheet, or an earlier result."
+        self.params.append(click.Option(["--config"], type=PATH, metavar="FILE", help=config))
         for setting in bayesbatch.SETTINGS.values():
             default = f"  [{setting.default}]" if setting.default else ""
             self.params.append(
