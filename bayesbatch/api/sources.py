@@ -6,23 +6,26 @@ from pathlib import Path
 import pandas as pd
 
 from bayesbatch.core.settings import Settings
+from bayesbatch.core.wording import canonical
 from bayesbatch.readers.files import InputFile
+from bayesbatch.readers.formats.arrow import ArrowStream, StreamGrid
 from bayesbatch.readers.formats.workbook import Workbook
-from bayesbatch.readers.grid import Grid
+from bayesbatch.readers.grid import DatedGrid, Grid
+from bayesbatch.readers.period_column import period_in_name, periods_in_names
 from bayesbatch.readers.stored import StoredResult
-from bayesbatch.readers.tables import Source, candidate_grids, sheet_grid
+from bayesbatch.readers.tables import Source, candidate_grids, named_sheets, sheet_grid
 
 
 class Sources:
     """A job's inputs, and the files and frames that its settings name."""
 
-    def __init__(self, inputs: Sequence[Source]) -> None:
-        self.inputs = inputs
+    def __init__(self, inputs: Sequence[InputFile | pd.DataFrame | ArrowStream]) -> None:
+        self.inputs = [each if isinstance(each, InputFile) else _rereadable(each) for each in inputs]
         self.several = len(inputs) > 1
         self.others: dict[str, InputFile] = {}
         """The files that settings name."""
         self._stored: dict[str, StoredResult] = {}
-        self._frames: dict[str, pd.DataFrame] = {}
+        self._frames: dict[str, tuple[object, Source]] = {}
 
     @property
     def files(self) -> list[InputFile]:
@@ -35,13 +38,11 @@ class Sources:
     def has_sheet(self, name: str) -> bool:
         return any(book.find(name) for _, book in self.workbooks)
 
-    def keep_frame(self, frame: pd.DataFrame) -> str:
+    def keep_frame(self, frame: pd.DataFrame | ArrowStream) -> str:
         """A name by which a setting can refer to a frame."""
-        name = next(
-            (name for name, kept in self._frames.items() if kept is frame), f"data frame {len(self._frames) + 1}"
-        )
-        self._frames[name] = frame
-        return name
+        if not any(given is frame for given, _ in self._frames.values()):
+            self._frames[f"data frame {len(self._frames) + 1}"] = frame, _rereadable(frame)
+        return next(name for name, (given, _) in self._frames.items() if given is frame)
 
     def stored(self, path: str) -> StoredResult:
         if path not in self._stored:
@@ -50,13 +51,38 @@ class Sources:
 
     def data_tables(self, source: Source, settings: Settings) -> list[list[Grid]]:
         """The candidate grids of each table that an input holds: one table, unless `sheet` names several."""
-        return [candidate_grids(source, settings, "Data", sheet=settings.sheet, name_file=self.several)]
+        tables: list[list[Grid]] = []
+        for sheet in _sheets(source, settings):
+            grids = candidate_grids(source, settings, "Data", sheet=sheet, name_file=self.several)
+            tables.append([DatedGrid(grid, self._named_period(source, grid, settings)) for grid in grids])
+        return tables
+
+    def _named_period(self, source: Source, grid: Grid, settings: Settings) -> dict[str, str]:
+        """`{"sheet": period}` or `{"file": period}`, if the names of the job's tables give this one a period."""
+        asked = canonical(settings.period)
+        names = {
+            "sheet": grid.place.name if grid.place.is_sheet else "",
+            "file": source.path.stem if isinstance(source, InputFile) and not source.is_pipe else "",
+        }
+        every = {
+            "sheet": [sheet for each in self.inputs for sheet in _sheets(each, settings)],
+            "file": [each.path.stem if isinstance(each, InputFile) else "" for each in self.inputs],
+        }
+        for kind, name in names.items():
+            if name and asked in ("", kind):
+                periods = periods_in_names(tuple(every[kind]))
+                if period := periods.get(name) or (asked and period_in_name(name)):
+                    return {kind: period}
+        return {}
 
     def side_tables(self, name: str, usual_sheet: str, settings: Settings) -> list[list[Grid]]:
         """The candidate grids of each table that a setting names. A sheet gives one for each input that has it."""
         if name in self._frames:
-            return [candidate_grids(self._frames[name], settings, usual_sheet)]
-        if Path(name).is_absolute():
+            return [candidate_grids(self._frames[name][1], settings, usual_sheet)]
+        if (path := Path(name)).is_absolute():
+            book = self._other(str(path.parent)).workbook if path.parent.is_file() else None
+            if book and (sheet := book.find(path.name)):  # A sheet of the workbook that holds the settings
+                return [[sheet_grid(book, sheet, name_file=True)]]
             return [candidate_grids(self._other(name), settings, usual_sheet, name_file=True)]
         return [
             [sheet_grid(book, sheet, name_file=self.several)]
@@ -68,3 +94,13 @@ class Sources:
         if path not in self.others:
             self.others[path] = InputFile(Path(path))
         return self.others[path]
+
+
+def _rereadable(table: pd.DataFrame | ArrowStream) -> Source:
+    return table if isinstance(table, pd.DataFrame) else StreamGrid(table)
+
+
+def _sheets(source: Source, settings: Settings) -> list[str]:
+    """The sheets of an input that the settings name, or one blank name if they leave it open."""
+    book = source.workbook if isinstance(source, InputFile) else None
+    return named_sheets(book, settings) if book and settings.sheet else [""]

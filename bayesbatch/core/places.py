@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+_LONGEST_HEADER = 200
+
 
 def column_letters(index: int) -> str:
     """A, B, ... AA for columns 0, 1, ... 26."""
@@ -47,5 +49,5 @@ class Place:
         """`Data!D17`, or `claims.csv:48, column exposure`."""
         if self.is_sheet and (self.width is None or column < self.width):
             return f"{self.prefix}{column_letters(column)}{row}"
-        named = column < len(self.headers) and self.headers[column]
+        named = column < len(self.headers) and self.headers[column][:_LONGEST_HEADER]
         return f"{self.row(row)}, column {named or column + 1}"

@@ -8,17 +8,20 @@ from functools import reduce
 from typing import TypeVar
 
 import numpy as np
+import pyarrow as pa
 
+from bayesbatch.core import limits
 from bayesbatch.core.arrays import Bools
 from bayesbatch.core.issues import Code, refusal
-from bayesbatch.core.labels import TOTAL_WORD, Labels, mentions, raw_bytes
+from bayesbatch.core.labels import TEXT, TOTAL_WORD, Labels, mentions, raw_bytes
 from bayesbatch.core.settings import Settings
 from bayesbatch.core.table import Batch
 from bayesbatch.core.wording import quoted
+from bayesbatch.readers.above_header import data_above_header
 from bayesbatch.readers.cells import Cells, Vocabulary
 from bayesbatch.readers.grid import Block, Wanted
 from bayesbatch.readers.header import Header
-from bayesbatch.readers.numbers import depends_on_mark, evident_mark, has_marks, parse_numbers
+from bayesbatch.readers.numbers import SAMPLE_ROWS, MarkVotes, depends_on_mark, has_marks, parse_numbers
 
 Item = TypeVar("Item")
 _AHEAD = 2
@@ -49,7 +52,9 @@ def _read_ahead(items: Iterator[Item], count: int) -> Iterator[Item]:
 
 
 def _batches(header: Header, wanted: Wanted, settings: Settings) -> Iterator[Batch]:
-    parser = _BlockParser(header, wanted, settings)
+    parser, empty = _BlockParser(header, wanted, settings), Batch.empty(header.place, wanted.labels, wanted.numbers)
+    if lost := data_above_header(header, wanted, settings):
+        yield replace(empty, issues=lost)
     # A lone cell of text is a footnote only if no data follows it, which a later block may show.
     pending: list[tuple[Batch, list[tuple[int, str]]]] = []
     for block in _read_ahead(header.grid.blocks(header.line, wanted), 1):
@@ -61,7 +66,24 @@ def _batches(header: Header, wanted: Wanted, settings: Settings) -> Iterator[Bat
         if footnotes:
             pending.append((tail, footnotes))
     if notes := [note for _, footnotes in pending for note in footnotes]:
-        yield replace(Batch.empty(header.place, wanted.labels, wanted.numbers), notes=notes)
+        yield replace(empty, notes=notes)
+
+
+class _Descriptions:
+    """The columns that the run does not use, as labels. A column of measurements or identifiers is dropped."""
+
+    def __init__(self, header: Header, wanted: Wanted) -> None:
+        used = set(wanted.columns)
+        unused = [at for at, name in enumerate(header.line.cells) if name and at not in used and wanted.describe]
+        self._seen = {at: pa.array([], TEXT) for at in unused}
+        self._rows = 0
+
+    def labels(self, block: Block) -> dict[int, Labels]:
+        self._rows += len(block.rows)
+        columns = {at: block.column(at).labels() for at in self._seen if self._rows <= limits.DESCRIBED_ROWS}
+        seen = {at: pa.concat_arrays([self._seen[at], column.values]).unique() for at, column in columns.items()}
+        self._seen = {at: values for at, values in seen.items() if len(values) <= limits.DESCRIBED_VALUES}
+        return {at: columns[at] for at in self._seen}
 
 
 class _BlockParser:
@@ -71,16 +93,19 @@ class _BlockParser:
         self._vocabularies = {index: Vocabulary() for index in wanted.labels}
         self._mark = settings.decimal if wanted.obeys_decimal else ""
         self._width = wanted.width(header.line)
+        self._descriptions = _Descriptions(header, wanted)
 
     def split(self, block: Block) -> tuple[Batch, Batch, list[tuple[int, str]]]:
         """A block's data rows, then the lone cells of text at its end twice over: as a batch, and as footnotes."""
         labels = {index: known.labels(block.column(index)) for index, known in self._vocabularies.items()}
+        totals = self._totals(block, labels)
+        labels |= self._descriptions.labels(block)
         mark = self._decimal_mark(block)
         numbers = {
             index: parse_numbers(block.column(index), mark, logical=index in self._wanted.logical)
             for index in self._wanted.numbers
         }
-        batch = Batch(self._place, block.rows, labels, numbers, self._totals(block, labels))
+        batch = Batch(self._place, block.rows, labels, numbers, totals)
         figureless = np.ones(len(batch), bool)
         for column in numbers.values():
             figureless &= np.isnan(column.values)
@@ -129,7 +154,8 @@ class _BlockParser:
     def _decimal_mark(self, block: Block) -> str:
         """The table's decimal mark. It is decided once, at the first block with a point or a comma in its numbers."""
         if not self._mark and any(map(has_marks, self._figures(block))):
-            self._mark = evident_mark(self._figures(block)) or self._look_ahead(block)
+            votes = MarkVotes().add(self._figures(block), SAMPLE_ROWS)
+            self._mark = votes.winner(self._header.grid.usual_mark) or self._look_ahead(block)
         return self._mark or "."
 
     def _figures(self, block: Block) -> list[Cells]:
@@ -141,9 +167,11 @@ class _BlockParser:
         first = next(((index, int(mask.argmax())) for index, mask in doubtful if mask.any()), None)
         if first is None:
             return ""
-        grid = self._header.grid
-        marks = (evident_mark(self._figures(each)) for each in grid.blocks(self._header.line, self._wanted))
-        if mark := next(filter(None, marks), grid.usual_mark or self._settings.decimal):
+        grid, votes = self._header.grid, MarkVotes()
+        for each in grid.blocks(self._header.line, self._wanted):
+            if mark := votes.add(self._figures(each)).winner(grid.usual_mark):
+                return mark
+        if mark := votes.winner(grid.usual_mark, final=True) or grid.usual_mark or self._settings.decimal:
             return mark
         column, row = first
         message = (

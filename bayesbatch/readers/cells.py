@@ -1,6 +1,7 @@
 """A column of cells as a file holds them, before they are parsed as keys or numbers."""
 
 import datetime
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -37,6 +38,16 @@ def cell_text(value: object) -> str:
         return "" if np.isnan(value) else str(int(value)) if value.is_integer() else f"{value:.15g}"
     if isinstance(value, datetime.datetime):
         return value.replace(tzinfo=None).isoformat(" ").removesuffix(" 00:00:00")
+    if isinstance(value, datetime.timedelta):
+        minutes, seconds = divmod(abs(value.total_seconds()), 60)
+        return f"{'-' * (value.days < 0)}{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:09.6f}".removesuffix(
+            ".000000"
+        )
+    if isinstance(value, Decimal):
+        return "" if value.is_nan() else re.sub(r"\.0+$|(\.\d*[1-9])0+$", r"\1", f"{value:f}")
+    if isinstance(value, bytes):
+        text = value.decode(errors="surrogateescape")
+        return text if text.isprintable() else value.hex()
     return str(value)
 
 
@@ -75,13 +86,19 @@ class Cells:
         array = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
         if pa.types.is_dictionary(array.type):
             array = array.dictionary_decode()
+        if pa.types.is_decimal(array.type):
+            narrow = array.type.bit_width < 128  # Arrow cannot yet group these.
+            return cls(len(array), numbers=array.cast(pa.decimal128(38, array.type.scale)) if narrow else array)
         if pa.types.is_integer(array.type) or pa.types.is_floating(array.type):
             return cls(len(array), numbers=array)
         if array.type in (pa.string(), TEXT, pa.string_view()):
             return cls(len(array), text=array.cast(TEXT))
-        if pa.types.is_temporal(array.type) or pa.types.is_boolean(array.type):
+        if pa.types.is_temporal(array.type) or array.type in (pa.bool_(), pa.binary(), pa.large_binary()):
             encoded = array.dictionary_encode()
-            spelled = pa.array(map(cell_text, encoded.dictionary.to_pylist()), TEXT)
+            try:
+                spelled = pa.array(map(cell_text, encoded.dictionary.to_pylist()), TEXT)
+            except (OverflowError, ValueError):  # Python has no date after 9999, which databases use for "never".
+                spelled = pc.replace_substring_regex(encoded.dictionary.cast(TEXT), r" 00:00:00(\.0+)?Z?$", "")
             return cls(len(array), text=spelled.take(encoded.indices))
         return cls.of_objects(array.to_pylist())
 
@@ -141,15 +158,19 @@ class Vocabulary:
 
 
 def _as_number(value: object) -> float | None:
-    """A cell's number. A whole number too long for a double stays text, so that it survives as a key."""
+    """A cell's number. One that is too long for a double stays text, so that it survives as a key."""
     if isinstance(value, bool):
         return None
     if isinstance(value, int | np.integer):
         return float(value) if abs(int(value)) <= _EXACT_INTEGERS else None
-    return float(value) if isinstance(value, float | np.floating | Decimal) else None
+    if isinstance(value, Decimal):
+        return float(value) if len(cell_text(value).strip("-0.").replace(".", "")) <= 15 and value.is_finite() else None
+    return float(value) if isinstance(value, float | np.floating) else None
 
 
 def _spelled(distinct: pa.Array) -> pa.Array:
+    if pa.types.is_decimal(distinct.type):
+        return pa.array(map(cell_text, distinct.to_pylist()), TEXT)
     if pa.types.is_floating(distinct.type):
         try:
             distinct = distinct.cast(pa.int64())

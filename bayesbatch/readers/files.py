@@ -5,6 +5,9 @@ This module imports nothing heavy, so that a workbook can be read while pandas i
 
 import codecs
 import hashlib
+import shutil
+import tempfile
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property, partial
@@ -15,6 +18,7 @@ from bayesbatch.core.issues import Code, FileError, InputError, Issue, refusal
 from bayesbatch.readers.formats.workbook import OLE_START, ZIP_START, Workbook, require_size
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
+STANDARD_INPUT = Path("-")
 _PARQUET_START = b"PAR1"
 _PAGE_BYTES = 2**20
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
@@ -37,22 +41,28 @@ def opening(path: Path) -> Iterator[None]:
 
 
 class InputFile:
-    """A file that a job reads. Its first bytes say what it is, and its name must not say otherwise."""
+    """A file, a pipe or a folder of Parquet files. Its first bytes say what it is, and its name must agree."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path = path = Path("standard input") if (piped := path == STANDARD_INPUT) else path
         self.workbook: Workbook | None = None
         self.encoding = ""
         """A text file's encoding, once it has been read."""
-        with opening(path), path.open("rb") as file:
-            if not file.seekable():
-                raise OSError("it is a pipe, and must be read more than once")
-            self.location = path.resolve()
+        with opening(path):
+            self.location = self.stored_at = path.resolve()
+            """Where the input was given, and where its bytes can be read: a pipe's are copied, to be read twice."""
+            self.is_pipe = piped or path.is_fifo()
+            if self.is_pipe:
+                self.stored_at = temporary_file(self)
+                with open(0 if piped else path, "rb", closefd=not piped) as pipe, self.stored_at.open("wb") as copy:
+                    shutil.copyfileobj(pipe, copy)
+            first = parquet_parts(path)[0] if self.stored_at.is_dir() else self.stored_at
+        with opening(path), first.open("rb") as file:
             start = file.read(512)
-            self.is_parquet = start.startswith(_PARQUET_START)
+            self.is_parquet = start.startswith(_PARQUET_START) or first != self.stored_at
             is_workbook = start.startswith((ZIP_START + b"\x03\x04", OLE_START))
             if is_workbook:
-                require_size(path.name, "workbook", path.stat().st_size, limits.UNZIPPED_BYTES)
+                require_size(path.name, "workbook", first.stat().st_size, limits.UNZIPPED_BYTES)
             self._content = start + file.read() if is_workbook else None
         suffix = path.suffix.lower()
         if not start.strip(b"\xef\xbb\xbf\xff\xfe\x00 \t\r\n") and len(start) < 512:
@@ -77,7 +87,7 @@ class InputFile:
     @cached_property
     def detected_encoding(self) -> str:
         """Judged from the first page of the file that is not plain ASCII, however late that comes."""
-        with opening(self.path), self.path.open("rb") as file:
+        with opening(self.path), self.stored_at.open("rb") as file:
             pages = iter(partial(file.read, _PAGE_BYTES), b"")
             sample = next((page + file.readline(4096) for page in pages if not page.isascii() or b"\0" in page), b"")
         if not sample:
@@ -89,9 +99,39 @@ class InputFile:
 
     @cached_property
     def sha256(self) -> str:
-        return hashlib.sha256(self._content).hexdigest() if self._content else file_sha256(self.location)
+        return hashlib.sha256(self._content).hexdigest() if self._content else file_sha256(self.stored_at)
+
+
+def temporary_file(owner: object) -> Path:
+    """A path in a private folder, which is removed when `owner` is collected or the program ends."""
+    folder = tempfile.mkdtemp(prefix="bayesbatch-")
+    weakref.finalize(owner, shutil.rmtree, folder, ignore_errors=True)
+    return Path(folder, "copy")
+
+
+def parquet_parts(folder: Path) -> list[Path]:
+    """The data files in a folder and below it, in order. As in Spark, none starts with `_` or `.`."""
+    if any((folder / log).is_dir() for log in ("_delta_log", ".hoodie")) or any(
+        folder.glob("metadata/*.metadata.json")
+    ):
+        message = "This table keeps its old versions beside the current one. Query it, or export it as plain Parquet."
+        raise refusal(Code.UNREADABLE_FILE, folder.name, message)
+    parts = [
+        path
+        for path in sorted(folder.rglob("*"))
+        if path.suffix.lower() in (".parquet", ".parq", ".pq", "")
+        and not any(name.startswith(("_", ".")) for name in path.relative_to(folder).parts)
+        and not path.is_dir()
+    ]
+    if not parts:
+        raise FileError(Issue(Code.CANNOT_OPEN, str(folder), "This is a folder with no Parquet files. Give a file."))
+    return parts
 
 
 def file_sha256(path: Path) -> str:
+    """A file's fingerprint. A folder's covers the names and the bytes of its Parquet files."""
+    if path.is_dir():
+        listing = [f"{part.relative_to(path).as_posix()} {file_sha256(part)}" for part in parquet_parts(path)]
+        return hashlib.sha256("\n".join(listing).encode(errors="replace")).hexdigest()
     with opening(path), path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -31,6 +31,10 @@ class Wanted:
     """Columns in which a lone cell of text is data, not a footnote."""
     obeys_decimal: bool = True
     """Whether the `decimal` setting overrules the cells. If not, it is used only when they are ambiguous."""
+    describe: bool = False
+    """Whether to read the other named columns as labels too, for as long as they could hold the labels of totals."""
+    sample_rows: int | None = None
+    """If given, only this many rows are needed."""
 
     @property
     def columns(self) -> list[int]:

@@ -4,15 +4,16 @@ import re
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain, pairwise
+from itertools import chain, islice, pairwise
 
+from bayesbatch.core import limits
 from bayesbatch.core.issues import Code, InputError, Issue, refusal
 from bayesbatch.core.places import Place, column_index, column_letters
 from bayesbatch.core.wording import canonical, listed, quoted, suggestion
 from bayesbatch.readers.grid import DatedGrid, Grid, Line, Wanted
 
-_BY_LETTER = re.compile(r"column_([a-z]{1,3})")
-_MOST_LISTED = 4
+_BY_LETTER = re.compile(r"column_[a-z]{1,3}")
+_MOST_LISTED, _SAMPLE_ROWS = 4, 20
 
 
 @dataclass(frozen=True)
@@ -27,12 +28,16 @@ class Need:
     fallback: Sequence[str] = ()
     """Names that count only when no header has one of `names`."""
 
+    @property
+    def by_letter(self) -> bool:
+        return bool(_BY_LETTER.fullmatch(canonical(self.names[0])))
+
     def matches(self, headers: Sequence[str]) -> dict[int, str]:
         """The position of each column that could be this one, and what its `*` stood for."""
         if found := _named(self.names, headers) or _named(self.fallback, headers):
             return found
-        letter = _BY_LETTER.fullmatch(canonical(self.names[0]))
-        return {index: ""} if letter and (index := column_index(letter[1].upper())) < len(headers) else {}
+        index = column_index(canonical(self.names[0]).removeprefix("column_").upper()) if self.by_letter else None
+        return {index: ""} if index is not None and index < len(headers) else {}
 
 
 def _named(names: Sequence[str], headers: Sequence[str]) -> dict[int, str]:
@@ -49,6 +54,8 @@ class Header:
     line: Line
     added: Sequence[str] = ()
     """The names of columns that are looked up or worked out, which follow those that are read."""
+    by_letter: bool = False
+    """Whether every column was named by its letter, so that no header had to match."""
 
     @cached_property
     def names(self) -> Sequence[str]:
@@ -78,6 +85,9 @@ class Header:
                 remedy = f"Name the one that you mean by its letter, such as column {column_letters(found[0])}"
             message = f"More than one column could be {need.names[0]}: {names}. {remedy}."
             raise refusal(Code.AMBIGUOUS_COLUMN, self.where, message)
+        if found and len(self.names[found[0]]) > limits.HEADER_CHARACTERS:
+            message = f"This header is past the limit of {limits.HEADER_CHARACTERS:,} characters. Shorten it."
+            raise refusal(Code.PAST_LIMIT, self.place.cell(self.line.row, found[0]), message)
         return found[0] if found else None
 
     def require(self, need: Need, taken: Sequence[int | None] = ()) -> int:
@@ -89,11 +99,19 @@ class Header:
             raise refusal(Code.MISSING_COLUMN, self.where, message)
         raise InputError(self.lacks(need))
 
+    def samples(self, columns: Sequence[int]) -> dict[int, list[str]]:
+        """The first few cells under some headers, as text, without the blank ones."""
+        if self.line.row or not columns:
+            lines = [line.cells for line in self.grid.head() if line.row > self.line.row][:_SAMPLE_ROWS]
+            return {at: [cells[at] for cells in lines if any(cells[at : at + 1])] for at in columns}
+        top = list(islice(self.grid.blocks(self.line, Wanted({*columns}, set(), sample_rows=_SAMPLE_ROWS)), 1))
+        return {at: [cell for block in top for cell in block.column(at).labels().series() if cell] for at in columns}
+
     def is_empty(self, column: int) -> bool:
         """Whether a column has nothing under its header."""
         if column >= len(self.line.cells):
             return False
-        if any(any(line.cells[column : column + 1]) for line in self.grid.head() if line.row > self.line.row):
+        if self.samples([column])[column]:
             return False
         blocks = self.grid.blocks(self.line, Wanted({column}, set()))
         return not any(block.column(column).filled().any() for block in blocks)
@@ -131,7 +149,7 @@ def find_header(
     cells = list(header.line.cells)
     for index in (index for need in needs for index in need.matches(header.line.cells)):
         cells[index] = cells[index] or f"column {column_letters(index)}"
-    return replace(header, line=replace(header.line, cells=cells))
+    return replace(header, line=replace(header.line, cells=cells), by_letter=all(need.by_letter for need in needs))
 
 
 def is_heading(cell: str) -> bool:
@@ -161,7 +179,7 @@ def _best_line(grid: Grid, needs: Sequence[Need], usual: Set[str]) -> tuple[int,
         return len(usual & {*map(canonical, line.cells)}), headings
 
     complete = (line for line in chain(lines, stacked) if met(line) == len(needs))
-    by_letter = any(_BY_LETTER.fullmatch(canonical(need.names[0])) for need in needs)
+    by_letter = any(need.by_letter for need in needs)
     whole = max(complete, key=rank, default=None) if usual or by_letter else next(complete, None)
     best = whole or max(lines, key=lambda line: (met(line), sum(map(bool, line.cells))), default=None)
     return (met(best), Header(grid, best)) if best else None

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +14,8 @@ from bayesbatch.core.table import Numbers
 from bayesbatch.readers.cells import Cells, trimmed
 
 _OTHER_MARK = {".": ",", ",": "."}
-_SAMPLE = 2_000
+SAMPLE_ROWS = 2_000
+_SLIP, _MISTYPED_SHARE = r"^\D*[1-9]\d{0,2}[.,]\d+$", 0.01
 
 
 def _pattern(mark: str) -> str:
@@ -48,17 +50,37 @@ def has_marks(cells: Cells) -> bool:
     return b"." in data or b"," in data
 
 
-def evident_mark(columns: Iterable[Cells]) -> str | None:
-    """The decimal mark that most of the unambiguous cells use, or None if there is no majority."""
-    texts = [cells.text for cells in columns if cells.text is not None and has_marks(cells)]
-    for rows in (_SAMPLE, None):
-        lead = 0
-        for text in texts:
-            plain = _plain(text[:rows].unique())
-            lead += int(_fits(plain, ".").sum()) - int(_fits(plain, ",").sum())
-        if lead:
-            return "." if lead > 0 else ","
-    return None
+@dataclass
+class MarkVotes:
+    """Counts of the cells that need a decimal point, that need a decimal comma, and that read two ways, as `1,250`."""
+
+    point: int = 0
+    comma: int = 0
+    either: int = 0
+    slips: int = 0
+    """Those of the first two kinds that may be thousands with a digit lost or added, as `14,20` for `14,200`."""
+
+    def add(self, columns: Iterable[Cells], rows: int | None = None) -> "MarkVotes":
+        for text in (cells.text for cells in columns if cells.text is not None and has_marks(cells)):
+            distinct, counts = text[:rows].value_counts().flatten()
+            plain, counts = _plain(distinct), counts.to_numpy()
+            point, comma = _fits(plain, "."), _fits(plain, ",")
+            self.point += counts[point & ~comma].sum()
+            self.comma += counts[comma & ~point].sum()
+            self.either += counts[point & comma & as_numpy(pc.match_substring_regex(plain, "[.,]"))].sum()
+            self.slips += counts[(point ^ comma) & as_numpy(pc.match_substring_regex(plain, _SLIP))].sum()
+        return self
+
+    def winner(self, usual: str | None, *, final: bool = False) -> str | None:
+        """The decimal mark, or None if the cells that show it are so few that they may be slips.
+
+        A few never overrule the format's `usual` mark. Without one, they count once all cells are in (`final`),
+        if they do not look like slips or there is hardly anything for them to decide.
+        """
+        mark, lead = "." if self.point > self.comma else ",", abs(self.point - self.comma)
+        enough = lead > 1 and lead >= _MISTYPED_SHARE * self.either
+        alone = final and not usual and (lead > self.slips or self.either <= 1)
+        return mark if lead and (mark == usual or enough or alone) else None
 
 
 def depends_on_mark(cells: Cells) -> Bools:
@@ -86,6 +108,8 @@ def parse_numbers(cells: Cells, mark: str, *, logical: bool = False) -> Numbers:
 
 
 def _floats(array: pa.Array) -> Floats:
+    if pa.types.is_decimal(array.type):
+        array = array.cast(pa.string())  # The direct cast does not always give the nearest double.
     values: Floats = array.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
     return values
 
@@ -101,7 +125,7 @@ def _parse_bare(text: pa.Array, mark: str) -> Floats | None:
             return None
         text = pc.replace_substring(text, ",", ".")
     with suppress(pa.ArrowInvalid):
-        _floats(text[:_SAMPLE])  # A cast is slow to fail, as it words an error for every bad cell.
+        _floats(text[:SAMPLE_ROWS])  # A cast is slow to fail, as it words an error for every bad cell.
         return _floats(text)
     return None
 

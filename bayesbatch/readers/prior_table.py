@@ -1,6 +1,7 @@
 """Reads a table of priors by segment."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -40,7 +41,8 @@ def read_prior_table(
     numbers = {at for name, at in parameters.items() if name not in _TEXT}
     labels = {at for at in (*known, *others) if at is not None} - numbers
     standalone = {parameters["distribution"]} if "distribution" in parameters else set()
-    batch = read_whole(header, Wanted(labels, numbers, standalone=standalone, obeys_decimal=False), settings)
+    wanted = Wanted(labels, numbers, standalone=standalone, obeys_decimal=False)
+    batch = read_whole(header, wanted, replace(settings, bad_rows="stop"))
     issues = cell_issues(batch)
     if analysis is not None:
         batch, strangers = _for_analysis(batch, analysis, settings.analysis, analyses)

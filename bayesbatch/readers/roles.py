@@ -1,29 +1,46 @@
 """Decides which column plays which part in an analysis."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from bayesbatch.core.issues import Code, refusal
+from bayesbatch.core.issues import Code, warning
 from bayesbatch.core.settings import PERIOD_NAMES, Settings
 from bayesbatch.core.table import Measure, Roles
-from bayesbatch.core.wording import canonical, listed, quoted
+from bayesbatch.core.terms import columns_of, parse_terms
+from bayesbatch.core.wording import canonical, quoted
 from bayesbatch.families import Family
-from bayesbatch.readers.grid import Grid
+from bayesbatch.readers.batches import read_batches
+from bayesbatch.readers.grid import Grid, Wanted
 from bayesbatch.readers.header import Header, Need, find_header
+from bayesbatch.readers.period_column import LabelReader, find_period
 from bayesbatch.readers.wide import pair_columns
 
 _MOST_DESCRIPTIONS = 3
-_PERIOD_WORD = re.compile(r"(period|year|quarter|month|(?<![a-z])date)(?![a-z])")
+_CLAIM_COUNTS = "claim_count claims_count number_of_claims n_claims num_claims nclaims numclaims"
+_OUTCOMES = f"deaths failures cases defects infections admissions readmissions {_CLAIM_COUNTS}"
+_EVERYDAY = {
+    "count": f"{_OUTCOMES} accidents incidents injuries crashes observed",
+    "successes": f"{_OUTCOMES} conversions hits lapses defaults",
+    "amount": "loss losses cost claim_amount claim_cost paid incurred",
+    "exposure": "population hours demands expected earned_exposure total_exposure operating_hours patient_days "
+    "person_years policy_years vehicle_years years_at_risk",
+    "trials": "population demands patients cases operations attempts tests visitors at_bats n",
+    "claims": _CLAIM_COUNTS,
+}
+"""Headers that stand in for a family's first name for a column, when a table has none of the family's own."""
 
 
 def _need(settings: Settings, name: str, *usual: str) -> Need:
     given = getattr(settings, name)
     also = {"exposure": " (1 if each row is one unit)", "segment": " (none for one segment)", "period": " (or none)"}
-    return Need(
-        usual if usual and not (given and isinstance(given, str)) else [given],
-        (f"To name the column, {settings.remedy(name)}{also.get(name, '')}"),
-    )
+    remedy = f"To name the column, {settings.remedy(name)}{also.get(name, '')}"
+    if isinstance(given, tuple):
+        return Need(usual, remedy)
+    return Need([given], remedy) if given else _usual_need(usual, remedy)
+
+
+def _usual_need(names: Sequence[str], remedy: str = "") -> Need:
+    return Need(names, remedy, _EVERYDAY.get(names[0], "").split())
 
 
 def _exposure_need(settings: Settings, family: Family) -> Need | None:
@@ -34,46 +51,64 @@ def _exposure_need(settings: Settings, family: Family) -> Need | None:
 
 def needs(settings: Settings, family: Family) -> list[Need]:
     """The columns that the header row must have."""
-    found = [
-        _need(settings, name, column) for name in ("segment", "standardise_by") for column in getattr(settings, name)
-    ]
+    found = [_need(settings, "segment", column) for column in settings.segment]
     found.append(_need(settings, "value", *family.value_names))
     exposure = _exposure_need(settings, family)
     if exposure and (settings.exposure or not family.single_observation):
         found.append(exposure)
     if settings.base_rate:
         found.append(_need(settings, "base_rate"))
-    if settings.period and canonical(settings.period) != "none":
+    if canonical(settings.period) not in ("", "none", "sheet", "file"):
         found.append(_need(settings, "period"))
     return found
 
 
-def assign_roles(header: Header, settings: Settings, family: Family, *, periods_matter: bool) -> Roles:
-    """Match the settings to the header, refusing to guess between columns."""
-    keys = tuple(header.require(_need(settings, "segment", name)) for name in settings.segment)
-    strata = tuple(header.require(_need(settings, "standardise_by", name)) for name in settings.standardise_by)
-    base_rate = header.require(_need(settings, "base_rate")) if settings.base_rate else None
+def assign_roles(
+    header: Header, settings: Settings, family: Family, *, periods_matter: bool, read: LabelReader | None = None
+) -> Roles:
+    """Match the settings to the header, refusing to guess between columns.
+
+    `read` gives the rows as the analysis will see them, in case their cells must show which column is the period.
+    """
+
+    def columns(setting: str, names: Iterable[str]) -> tuple[int, ...]:
+        return tuple(header.require(_need(settings, setting, name)) for name in names)
+
+    def term_columns(setting: str) -> tuple[int, ...]:
+        terms = parse_terms(getattr(settings, setting), header.names)
+        return columns(setting, columns_of(term for term in terms if setting != "factors" or not term.is_size))
+
+    keys, by_row = columns("segment", settings.segment), [*map(canonical, settings.exposure_by)] == ["row"]
+    attributes = (*columns("keep", settings.keep), *columns("prior_by", settings.prior_by), *term_columns("factors"))
+    roles = Roles(
+        keys,
+        (),
+        strata=term_columns("standardise_by"),
+        base_rate=header.require(_need(settings, "base_rate")) if settings.base_rate else None,
+        claim_counts=header.require(_need(settings, "claim_counts")) if settings.claim_counts else None,
+        exposure_by=columns("exposure_by", () if by_row else settings.exposure_by),
+        attributes=tuple(at for at in dict.fromkeys(attributes) if at not in keys),
+    )
     if "*" in settings.value:
-        if settings.period and canonical(settings.period) != "none":
-            raise settings.refusal("period", "In a wide layout the headers give the periods. Leave period out.")
-        exposure = None if family.single_observation and not settings.exposure else _exposure_need(settings, family)
-        if exposure and "*" not in exposure.names[0]:
-            message = f"value is {settings.value}, a column for each period, so exposure needs a * too, or to be 1."
-            raise settings.refusal("exposure", message)
-        measures, totals = pair_columns(header, _need(settings, "value"), exposure, [*keys, *strata, base_rate])
-        roles = Roles(keys, measures, None, strata, base_rate, total_columns=totals)
+        roles = _with_wide_measures(header, settings, family, roles)
     else:
-        roles = Roles(keys, (_measure(header, settings, family, [*keys, base_rate]),), None, strata, base_rate)
-        roles = replace(roles, period=_period(header, settings, roles, periods_matter))
-    unused = [at for at, name in enumerate(header.names) if name and at not in roles.labels | roles.numbers]
-    leading = [at for at in unused if at < min(roles.numbers)][-_MOST_DESCRIPTIONS:]
+        roles = replace(roles, measures=(_measure(header, settings, family, [*keys, roles.base_rate]),))
+        if not settings.period:
+            read = read or (lambda columns: read_batches(header, Wanted(columns, set()), settings))
+            period, warnings = find_period(header, roles, settings, read, matters=periods_matter)
+            roles = replace(roles, period=period, warnings=tuple(warnings))
+        elif canonical(settings.period) != "none":
+            roles = replace(roles, period=header.require(_need(settings, "period")))
+    used, first_number = roles.labels | roles.numbers, min(roles.numbers)
+    unused = [at for at, name in enumerate(header.line.cells) if name and at not in used]
+    leading = [at for at in unused if at < first_number][-_MOST_DESCRIPTIONS:]
     return replace(roles, descriptions=tuple(leading if leading or keys else unused[:1]))
 
 
 def guess_columns(headers: Sequence[str], family: type[Family]) -> dict[str, str]:
     """The header that a run would take for each of `value`, `exposure` and `period`, where exactly one fits."""
     usual = {"value": family.value_names, "exposure": family.exposure_names, "period": PERIOD_NAMES}
-    found = {setting: list(Need(names).matches(headers)) for setting, names in usual.items()}
+    found = {setting: list(_usual_need(names).matches(headers)) for setting, names in usual.items()}
     return {setting: headers[columns[0]] for setting, columns in found.items() if len(columns) == 1}
 
 
@@ -101,22 +136,18 @@ def _measure(header: Header, settings: Settings, family: Family, taken: list[int
     return Measure(value, exposure)
 
 
-def _period(header: Header, settings: Settings, roles: Roles, matters: bool) -> int | None:
-    if settings.period:
-        return None if canonical(settings.period) == "none" else header.require(_need(settings, "period"))
-    loose = {
-        at: name
-        for at, name in enumerate(header.names)
-        if at not in {*roles.keys, *roles.numbers}
-        and _PERIOD_WORD.search(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
-        and not header.is_empty(at)
-    }
-    exact = [at for at, name in loose.items() if canonical(name) in PERIOD_NAMES]
-    if matters and (len(loose) > 1 or len(loose) > len(exact)):
+def _with_wide_measures(header: Header, settings: Settings, family: Family, roles: Roles) -> Roles:
+    """The roles with a measure for each period of a wide layout, and a warning for each column that is a total."""
+    if canonical(settings.period) not in ("", "none"):
+        raise settings.refusal("period", "In a wide layout the headers give the periods. Leave period out.")
+    exposure = None if family.single_observation and not settings.exposure else _exposure_need(settings, family)
+    if exposure and not (settings.exposure or settings.standard_error):
         message = (
-            f"Periods matter to this model, and {listed([quoted(name) for name in loose.values()], 'or')} could be the "
-            f"period. To name the column, {settings.remedy('period')} (or none). "
-            "A month or a quarter must include its year."
+            f"value is {settings.value}, a column for each period. Set exposure to a pattern with a * too, "
+            "to one column that holds the exposure of every single period, or to 1."
         )
-        raise refusal(Code.AMBIGUOUS_COLUMN, header.where, message)
-    return exact[0] if len(exact) == 1 else None
+        raise settings.refusal("exposure", message)
+    measures, totals = pair_columns(header, _need(settings, "value"), exposure, [*roles.labels, *roles.numbers])
+    messages = (f"The column {quoted(header.names[at])} is a total, and was left out." for at in totals)
+    warnings = tuple(warning(Code.POSSIBLE_TOTAL, str(header.place), message) for message in messages)
+    return replace(roles, measures=measures, warnings=warnings)

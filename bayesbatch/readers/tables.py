@@ -1,5 +1,8 @@
 """Finds a table in a file or a frame, and reads a small one whole."""
 
+import csv
+from dataclasses import replace
+from fnmatch import fnmatchcase
 from functools import partial
 
 import numpy as np
@@ -10,23 +13,42 @@ from bayesbatch.core.issues import Code, Issue, refusal
 from bayesbatch.core.places import Place
 from bayesbatch.core.settings import Settings
 from bayesbatch.core.table import Batch, joined
-from bayesbatch.core.wording import listed, quoted, suggestion
+from bayesbatch.core.wording import canonical, listed, quoted, suggestion
 from bayesbatch.readers.batches import read_batches
 from bayesbatch.readers.files import InputFile
-from bayesbatch.readers.formats.arrow import FrameGrid, ParquetGrid
+from bayesbatch.readers.formats.arrow import FrameGrid, ParquetGrid, StreamGrid
 from bayesbatch.readers.formats.delimited import TextFile
 from bayesbatch.readers.formats.sheets import SheetGrid
 from bayesbatch.readers.formats.workbook import Workbook
 from bayesbatch.readers.grid import Grid, Wanted
 from bayesbatch.readers.header import Header
 
-Source = InputFile | pd.DataFrame
-_NOT_DATA = ("Settings", "Priors")
+Source = InputFile | pd.DataFrame | StreamGrid
+_NOT_DATA = ("settings", "priors")
 
 
 def sheet_grid(book: Workbook, name: str, *, name_file: bool = False) -> SheetGrid:
     """A sheet. With `name_file`, messages name its workbook too."""
     return SheetGrid(book.load(name), Place(name, True, book.name if name_file else ""))
+
+
+def named_sheets(book: Workbook, settings: Settings) -> list[str]:
+    """The sheets that the `sheet` setting names: one, a list, or the visible ones that match `*` and `?`."""
+    if found := book.find(settings.sheet):
+        return [found]
+    names = []
+    for name in next(csv.reader([" ".join(settings.sheet.split())], skipinitialspace=True)):
+        matching = [each for each in _data_sheets(book) if fnmatchcase(canonical(each), canonical(name))]
+        if not (matching := [found] if (found := book.find(name)) else matching):
+            near = suggestion(name, book.names)
+            message = f"{book.name} has no sheet {quoted(name)}.{near} It has {listed(book.names, most=20)}."
+            raise settings.refusal("sheet", message, Code.NO_SUCH_SHEET)
+        names += matching
+    return list(dict.fromkeys(names))
+
+
+def _data_sheets(book: Workbook) -> list[str]:
+    return [name for name in book.visible if canonical(name) not in _NOT_DATA]
 
 
 def candidate_grids(
@@ -35,22 +57,18 @@ def candidate_grids(
     """The grids that may hold a table. In a workbook: the named sheet, else the usual one, else all visible ones."""
     if isinstance(source, pd.DataFrame):
         return [FrameGrid(source)]
+    if isinstance(source, StreamGrid):
+        return [source]
     if source.is_parquet:
-        return [ParquetGrid(source.path)]
+        return [ParquetGrid(source.stored_at, source.path.name or source.location.name)]
     if not (book := source.workbook):
         source.encoding = settings.encoding or source.detected_encoding
-        return [*TextFile(source.path, source.encoding, settings).grids()]
-    found = book.find(sheet or usual_sheet)
-    if sheet and not found:
-        message = (
-            f"{book.name} has no sheet {quoted(sheet)}.{suggestion(sheet, book.names)} It has {listed(book.names)}."
-        )
-        raise settings.refusal("sheet", message, Code.NO_SUCH_SHEET)
+        return [*TextFile(source.stored_at, source.path.name, source.encoding, settings).grids()]
+    found = named_sheets(book, replace(settings, sheet=sheet))[0] if sheet else book.find(usual_sheet)
     if found and (sheet or found in book.visible):
         names = [found]
     else:
-        reserved = {book.find(name) for name in _NOT_DATA}
-        names = [name for name in book.names if name == found or (name in book.visible and name not in reserved)]
+        names = [name for name in book.names if name in (found, *_data_sheets(book))]
     if not names:
         raise refusal(Code.NO_SUCH_SHEET, book.name, f"No sheet holds the table. Add one named {usual_sheet}.")
     return [sheet_grid(book, name, name_file=name_file) for name in names]

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from bayesbatch.core.issues import Code, refusal
+from bayesbatch.core.places import column_letters
 from bayesbatch.core.table import Measure
 from bayesbatch.core.wording import canonical, listed, quoted
 from bayesbatch.readers.header import Header, Need
@@ -15,9 +16,13 @@ _TOTAL = re.compile(r"(?<![a-z])((grand|sub)?totals?|all|sum|overall|average|mea
 def pair_columns(
     header: Header, value: Need, exposure: Need | None, taken: Sequence[int | None]
 ) -> tuple[tuple[Measure, ...], tuple[int, ...]]:
-    """A measure for each period, and the value columns that are totals instead."""
-    values = _by_period(header, value, taken)
-    exposures = _by_period(header, exposure, taken) if exposure else {}
+    """A measure for each period, and the value columns that are totals instead.
+
+    An `exposure` with no `*` is one column, which serves every period.
+    """
+    single = header.require(exposure) if exposure and "*" not in exposure.names[0] else None
+    values = _by_period(header, value, [*taken, single])
+    exposures = _by_period(header, exposure, taken) if exposure and "*" in exposure.names[0] else {}
     if shared := set(values.values()) & set(exposures.values()):
         message = f"{quoted(header.names[min(shared)])} matches both value and exposure. Make the patterns differ."
         raise refusal(Code.AMBIGUOUS_COLUMN, header.where, message)
@@ -32,14 +37,18 @@ def pair_columns(
     if odd := [period for period in periods if _form(period) != usual]:
         message = f"{named(odd)} matches the pattern, but is no period like the others. Rename it, or the pattern."
         raise refusal(Code.AMBIGUOUS_COLUMN, header.where, message)
-    if exposure and (alone := [period for period in periods if (period in values) != (period in exposures)]):
+    if (
+        exposure
+        and single is None
+        and (alone := [period for period in periods if (period in values) != (period in exposures)])
+    ):
         message = f"Each period needs a value column and an exposure column, but {named(alone)} has no partner."
         raise refusal(Code.MISSING_COLUMN, header.where, message)
     measures = [
-        Measure(values[period], exposures.get(period), _as_written(header.names[values[period]], period))
+        Measure(values[period], exposures.get(period, single), _as_written(header.names[values[period]], period))
         for period in periods
     ]
-    return tuple(measures), tuple(index for period, index in values.items() if period not in periods)
+    return tuple(measures), tuple(index for period, index in values.items() if _TOTAL.search(period))
 
 
 def _form(period: str) -> str:
@@ -48,9 +57,13 @@ def _form(period: str) -> str:
 
 
 def _by_period(header: Header, need: Need, taken: Sequence[int | None]) -> dict[str, int]:
-    periods = [period for index, period in need.matches(header.names).items() if index not in taken]
-    named = {period: Need([need.names[0].replace("*", period, 1)], need.remedy) for period in periods}
-    return {period.strip("_.:()[]"): header.require(column) for period, column in named.items()}
+    columns: dict[str, int] = {}
+    for index, period in need.matches(header.names).items():
+        if index not in taken and (first := columns.setdefault(period.strip("_.:()[]"), index)) != index:
+            names = [f"{quoted(header.names[at])} (column {column_letters(at)})" for at in (first, index)]
+            message = f"More than one column is for the same period: {listed(names)}. Rename or delete one."
+            raise refusal(Code.AMBIGUOUS_COLUMN, header.where, message)
+    return columns
 
 
 def _as_written(name: str, period: str) -> str:

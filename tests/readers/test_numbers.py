@@ -4,7 +4,7 @@ import math
 import pytest
 
 from bayesbatch.readers.cells import Cells
-from bayesbatch.readers.numbers import evident_mark, parse_numbers
+from bayesbatch.readers.numbers import MarkVotes, parse_numbers
 
 
 def read(cell, mark, **options):
@@ -67,7 +67,7 @@ def test_truth_values_are_counts_only_where_asked():
     [("1,234", None), ("1.234", None), ("0,125", ","), ("1234.567", "."), ("1,234,567", "."), ("1 234,567", ",")],
 )
 def test_what_a_cell_says_of_the_mark(cell, mark):
-    assert evident_mark([Cells.of_objects([cell, "n/a", "12"])]) == mark
+    assert MarkVotes().add([Cells.of_objects([cell, "n/a", "12"])]).winner(None, final=True) == mark
 
 
 def test_a_mixed_column_keeps_each_cell_as_it_is():

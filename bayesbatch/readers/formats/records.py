@@ -8,7 +8,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import islice
@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from bayesbatch.core.issues import Code, InputError, refusal, warning
@@ -28,6 +29,7 @@ from bayesbatch.readers.grid import Block, Line, Wanted
 if TYPE_CHECKING:
     from _csv import Reader
 
+_PIECE_BYTES = 2**19
 _END_OF_CHUNK = "unexpected end of data"
 
 
@@ -51,13 +53,27 @@ class RecordParser:
         lengths = Counter(len(line.cells) for line in head if line.row > header.row and any(line.cells))
         usual = next((length for length, _ in lengths.most_common(1)), self._declared)
         self._fields = max(usual, self._named)
+        self._open_record = b""
 
-    def parse(self, chunk: bytes) -> tuple[Block, bytes]:
-        """The chunk's rows, and any last record whose quoted field is still open."""
-        block = self._parse_regular(chunk)
-        return (block, b"") if block else self._parse_irregular(chunk)
+    def parse(self, chunk: bytes) -> Iterator[Block]:
+        """A chunk's rows. A long one with an irregular line is taken in pieces, so that the rest stays quick."""
+        if not self._open_record and (block := self._parse_regular(chunk)):
+            yield block
+            return
+        start = 0
+        while start < len(chunk):
+            end = chunk.find(b"\n", start + _PIECE_BYTES) + 1 or len(chunk)
+            piece, start = self._open_record + chunk[start:end], end
+            if self._open_record or len(piece) == len(chunk) or not (block := self._parse_regular(piece)):
+                block, self._open_record = self._parse_irregular(piece)
+            yield block
 
-    def unclosed_quote(self) -> InputError:
+    def finish(self) -> None:
+        """Refuse a file that ends inside quotes."""
+        if self._open_record:
+            raise self._unclosed_quote()
+
+    def _unclosed_quote(self) -> InputError:
         message = 'A quote (") opens here and is not closed at the end of a field. Close it, or remove it.'
         return refusal(Code.UNCLOSED_QUOTE, self._place.row(self._line), message)
 
@@ -78,13 +94,15 @@ class RecordParser:
         return {index: Cells(len(table), text=table[names[index]].chunk(0)) for index in columns}
 
     def _parse_regular(self, chunk: bytes) -> Block | None:
+        if not self._quotes_are_simple(chunk):
+            return None
         surplus = range(self._declared, self._fields)
         try:
             columns = self._arrow(chunk, [*self._wanted.columns, *surplus])
         except pa.ArrowInvalid:
             return None
         count = next(iter(columns.values())).length
-        if any(columns[index].filled().any() for index in surplus) or not self._quotes_are_simple(chunk, count):
+        if any(columns[index].filled().any() for index in surplus):
             return None
         unwanted = [index for index in range(self._named) if index not in columns]
 
@@ -97,19 +115,16 @@ class RecordParser:
         search = bool(unwanted) and mentions(chunk, TOTAL_WORD)
         return Block(rows, lambda index: columns.get(index) or others()[index], search)
 
-    def _quotes_are_simple(self, chunk: bytes, records: int) -> bool:
-        """Whether every quote opens right after a separator, and closes on the same line."""
+    def _quotes_are_simple(self, chunk: bytes) -> bool:
+        """Whether each field is quoted whole and on one line, or else has quotes only inside it, as `6" bore` does."""
         if b'"' not in chunk:
             return True
-        data = np.frombuffer(chunk, np.uint8)
-        quotes = np.flatnonzero(data == ord('"'))
-        before = data[quotes[0::2][quotes[0::2] > 0] - 1]
-        opens_fields = np.isin(before, list(f'{self._separator}\r\n"'.encode())).all()
-        feeds, returns = data == ord("\n"), data == ord("\r")
-        lines = np.count_nonzero(feeds | returns) - np.count_nonzero(returns[:-1] & feeds[1:])
-        return bool(opens_fields and len(quotes) % 2 == 0 and records == lines)
+        ends = rf"\x{ord(self._separator):02x}\r\n"
+        field = rf'"([^"\r\n]|"")*" *| *([^" {ends}][^{ends}]*)?'
+        return bool(pc.match_substring_regex(pa.scalar(chunk, pa.large_binary()), f"^(({field})[{ends}])*$").as_py())
 
     def _parse_irregular(self, chunk: bytes) -> tuple[Block, bytes]:
+        """A chunk's rows, and any last record whose quoted field is still open."""
         # Padding after a closing quote is harmless, but the strict reader would refuse it.
         text = re.sub(f'" +(?=[{re.escape(self._separator)}\r\n])', '"', chunk.decode())
         records = split_records(text, self._separator, strict=True)
@@ -123,7 +138,7 @@ class RecordParser:
                 self._line = start + records.line_num
         except csv.Error as error:
             if _END_OF_CHUNK not in str(error):
-                raise self.unclosed_quote() from None
+                raise self._unclosed_quote() from None
             open_record = b"".join(lines[self._line - start :])
         return self._block(numbered), open_record
 
