@@ -13,7 +13,7 @@ from bayesbatch.api.request import Request
 from bayesbatch.api.sources import Sources
 from bayesbatch.core import setting_values
 from bayesbatch.core.issues import Code, Issue, refusal, warning
-from bayesbatch.core.settings import FILE_SETTINGS, NOT_CARRIED_OVER, SETTINGS, Medium, Settings
+from bayesbatch.core.settings import FILE_SETTINGS, NOT_CARRIED_OVER, PERIOD_NAMES, SETTINGS, Medium, Settings
 from bayesbatch.core.wording import canonical, quoted, suggestion
 from bayesbatch.readers.entries import Entry, mapping_entries, sheet_entries, toml_entries
 from bayesbatch.readers.files import WORKBOOK_SUFFIXES, InputFile
@@ -145,8 +145,10 @@ def _carried_over(settings: Settings, sources: Sources, issues: list[Issue]) -> 
     stored = sources.stored(settings.previous)
     record = stored.record.analyses[stored.require(settings.analysis)]
     given = record.given
-    if record.settings.get("period") == "file":  # Several files were dated by their names, and so is this one.
-        given["period"] = "file"
+    # Periods that were found by their cells, or in the names of files, cannot be found again from one new period.
+    period = record.settings.get("period", "none")
+    if period not in ("none", "in the headers") and not any(word in canonical(period) for word in PERIOD_NAMES):
+        given["period"] = period
     folder, name = stored.file.path.parent, stored.file.path.name
     ahead = setting_values.exposure_or_table(given.get("next_exposure", "last"))
     if isinstance(ahead, str) and ahead != "last" and not (sources.has_sheet(ahead) or _exists(folder / ahead)):
