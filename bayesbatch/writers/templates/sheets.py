@@ -1,98 +1,138 @@
 """How a template is laid out: Start, Settings, Data and Priors."""
 
 import io
-import math
+import re
 from collections.abc import Iterator, Sequence
-from typing import Any
+from itertools import chain
+from typing import Any, BinaryIO
+from zipfile import ZipFile
 
 import pandas as pd
-import xlsxwriter  # type: ignore[import-untyped, unused-ignore]
+from openpyxl import Workbook
+from openpyxl.formatting.rule import FormulaRule
+from openpyxl.styles import Alignment, Border, Font, PatternFill, Side
+from openpyxl.utils import get_column_letter
+from openpyxl.worksheet.datavalidation import DataValidation
+from openpyxl.worksheet.properties import Outline, PageSetupProperties
+from openpyxl.worksheet.worksheet import Worksheet
 
 from bayesbatch.core.limits import SHEET_ROWS
 from bayesbatch.core.settings import SETTINGS
 from bayesbatch.core.wording import listed
 from bayesbatch.writers import palette
+from bayesbatch.writers.sheet_rows import write_with_rows
 from bayesbatch.writers.templates.plan import DataColumn, Plan
-from bayesbatch.writers.text import LONGEST_CELL, MARKUP, printable, wrapped_height
+from bayesbatch.writers.text import LONGEST_CELL, printable, wrapped_height
 
 _COLUMN_SETTINGS = ("segment", "value", "exposure", "period", "standard_error", "base_rate")
 _PROSE_WIDTH = 92
-_TOP = {"valign": "top", "text_wrap": True}
-_INPUT = {"bg_color": palette.INPUT, "border": 1, "border_color": palette.RULE}
-_HEADER = {"bold": True, "font_color": palette.WHITE, "bg_color": palette.INK, "valign": "vcenter"}
-_LOOKS: dict[str, dict[str, object]] = {
-    "title": {"bold": True, "font_size": 18, "font_color": palette.INK},
-    "subtitle": {"font_size": 12, "font_color": palette.GREY},
-    "notice": {"bold": True, "font_color": palette.CAUTION, "bg_color": palette.PALE_CAUTION, "valign": "vcenter"},
+_FONT_PROPERTIES = ("b", "sz", "color", "name", "family", "scheme")
+
+
+def _opaque(colour: str) -> str:
+    return colour.replace("#", "FF")
+
+
+def _font(colour: str, size: int = 11, *, bold: bool = False) -> Font:
+    return Font(name="Calibri", size=size, bold=bold, color=_opaque(colour))
+
+
+def _fill(colour: str) -> PatternFill:
+    # A conditional format paints with the second colour, and a cell with the first.
+    return PatternFill("solid", _opaque(colour), _opaque(colour))
+
+
+def _box(colour: str) -> Border:
+    return Border(*[Side("thin", _opaque(colour))] * 4)
+
+
+_TOP, _MIDDLE = Alignment(vertical="top", wrap_text=True), Alignment(vertical="center")
+_INDENTED = Alignment("left", "center", indent=1)
+_INPUT = {"fill": _fill(palette.INPUT), "border": _box(palette.RULE)}
+_HEADER = {"font": _font(palette.WHITE, bold=True), "fill": _fill(palette.INK), "alignment": _MIDDLE}
+_STYLES: dict[str, dict[str, Any]] = {
+    "title": {"font": _font(palette.INK, 18, bold=True)},
+    "subtitle": {"font": _font(palette.GREY, 12)},
+    "notice": {"font": _font(palette.CAUTION, bold=True), "fill": _fill(palette.PALE_CAUTION), "alignment": _MIDDLE},
     "header": _HEADER,
-    "number header": {"align": "right", **_HEADER},
-    "section": {"bold": True, "font_color": palette.INK, "bg_color": palette.PALE_BLUE, "valign": "vcenter"},
-    "label": {"bold": True, "font_color": palette.INK, **_TOP},
-    "prose": _TOP,
-    "help": {"font_color": palette.GREY, "align": "left", "indent": 1, **_TOP},
-    "setting": {"num_format": "@", **_INPUT, **_TOP},
-    "needed": {"bg_color": palette.NEEDED, "border": 1, "border_color": palette.CAUTION},
-    "key": {"num_format": "@", **_INPUT},
-    "number": _INPUT,
+    "number header": _HEADER | {"alignment": Alignment("right", "center")},
+    "section": {"font": _font(palette.INK, bold=True), "fill": _fill(palette.PALE_BLUE), "alignment": _MIDDLE},
+    "section help": {"font": _font(palette.GREY), "fill": _fill(palette.PALE_BLUE), "alignment": _INDENTED},
+    "label": {"font": _font(palette.INK, bold=True), "alignment": _TOP},
+    "prose": {"alignment": _TOP},
+    "help": {"font": _font(palette.GREY), "alignment": Alignment("left", "top", wrap_text=True, indent=1)},
+    "setting": {"number_format": "@", "alignment": _TOP, **_INPUT},
+    "key": {"number_format": "@", **_INPUT},
+    "number": {**_INPUT},
 }
 
 
-class _Exact(float):
-    """XlsxWriter formats a number to 16 digits, which changes some. This one always gives all of its own."""
-
-    def __format__(self, _: str) -> str:
-        return repr(float(self)).removesuffix(".0")
-
-
-def template_bytes(plan: Plan, file_name: str) -> bytes:
-    """The workbook. Its Start sheet shows the command that runs a file of that name."""
-    content = io.BytesIO()
-    with xlsxwriter.Workbook(content, {"in_memory": True}) as book:
-        looks = {name: book.add_format(look) for name, look in _LOOKS.items()}
-        start, settings, data, priors = map(book.add_worksheet, ("Start", "Settings", "Data", "Priors"))
-        _start(start, looks, plan, file_name)
-        _settings(settings, looks, plan)
-        _table(data, looks, plan.columns, plan.data)
-        _table(priors, looks, plan.prior_columns, None)
-        for sheet in book.worksheets():
-            sheet.set_paper(9)
-            sheet.fit_to_pages(1, 0)
-            sheet.ignore_errors({"number_stored_as_text": "A1:XFD1048576"})
-    return content.getvalue()
+def write_sheets(plan: Plan, file_name: str, stream: BinaryIO) -> None:
+    """Write the workbook. Its Start sheet shows the command that runs a file of that name."""
+    book = Workbook()
+    book.remove(book.worksheets[0])
+    book.properties.creator = "bayesbatch"
+    start, settings, data, priors = map(book.create_sheet, ("Start", "Settings", "Data", "Priors"))
+    _start(start, plan, file_name)
+    _settings(settings, plan)
+    _table(data, plan.columns, plan.data)
+    _table(priors, plan.prior_columns, None)
+    for sheet in book.worksheets:
+        sheet.sheet_properties.pageSetUpPr = PageSetupProperties(fitToPage=True)
+        sheet.page_setup.paperSize, sheet.page_setup.fitToHeight = int(sheet.PAPERSIZE_A4), 0
+    write_with_rows(_saved(book), {} if plan.data is None else {book.index(data): plan.data}, stream)
 
 
-def _write(sheet: Any, row: int, column: int, value: object, look: Any = None) -> None:
-    """Text is only ever text, and a number keeps every digit."""
-    if isinstance(value, int | float) and math.isfinite(value):
-        sheet.write_number(row, column, _Exact(value), look)
-    elif pd.isna(value) or value == "":
-        sheet.write_blank(row, column, None, look)
-    elif (text := str(value)[:LONGEST_CELL]).startswith(MARKUP):
-        sheet.write_rich_string(row, column, text[0], text[1:-1], text[-1], *([look] if look else []))
-    else:
-        sheet.write_string(row, column, text, look)
+def _saved(book: Workbook) -> bytes:
+    """The workbook's bytes. openpyxl lists a font's properties in an order that Microsoft's validator refuses."""
+
+    def in_order(font: re.Match[str]) -> str:
+        properties = (re.findall(f"<{name} [^>]*>", font[0]) for name in _FONT_PROPERTIES)
+        return f"<font>{''.join(chain(*properties))}</font>"
+
+    book.save(saved := io.BytesIO())
+    with ZipFile(saved) as original, ZipFile(mended := io.BytesIO(), "w") as copy:
+        for name in original.namelist():
+            part = original.read(name)
+            copy.writestr(name, re.sub("<font>.*?</font>", in_order, part.decode()) if "styles" in name else part)
+    return mended.getvalue()
 
 
-def _start(sheet: Any, looks: dict[str, Any], plan: Plan, file_name: str) -> None:
-    sheet.hide_gridlines(2)
-    sheet.set_column(0, 0, 15)
-    sheet.set_column(1, 1, _PROSE_WIDTH)
-    sheet.set_row(0, 32)
-    _write(sheet, 0, 0, plan.title, looks["title"])
-    _write(sheet, 1, 0, plan.purpose, looks["subtitle"])
-    row = 3
+def _styled(cell_or_column: Any, style: str) -> Any:
+    for attribute, value in _STYLES[style].items():
+        setattr(cell_or_column, attribute, value)
+    return cell_or_column
+
+
+def _row(sheet: Worksheet, row: int, height: float, *cells: tuple[object, str]) -> None:
+    """Write a row of (text, style) pairs. Text is never taken for a formula."""
+    sheet.row_dimensions[row].height = height
+    for column, (text, style) in enumerate(cells, start=1):
+        cell = _styled(sheet.cell(row, column), style)
+        if text != "":
+            cell.value = "\n".join(printable(line, LONGEST_CELL // 2) for line in str(text).split("\n"))
+            cell.data_type = "s"
+
+
+def _set_widths(sheet: Worksheet, *widths: float) -> None:
+    for column, width in enumerate(widths, start=1):
+        sheet.column_dimensions[get_column_letter(column)].width = width + 1
+
+
+def _start(sheet: Worksheet, plan: Plan, file_name: str) -> None:
+    sheet.sheet_view.showGridLines = False
+    _set_widths(sheet, 15, _PROSE_WIDTH)
+    _row(sheet, 1, 32, (plan.title, "title"))
+    _row(sheet, 2, 18, (plan.purpose, "subtitle"))
+    row = 4
     if plan.notice:
-        sheet.set_row(row, 24)
-        sheet.merge_range(row, 0, row, 1, plan.notice, looks["notice"])
+        _row(sheet, row, 24, (plan.notice, "notice"), ("", "notice"))
         row += 2
     for heading, lines in _instructions(plan, file_name):
-        sheet.set_row(row, 21)
-        sheet.write_row(row, 0, [heading, ""], looks["section"])
+        _row(sheet, row, 21, (heading, "section"), ("", "section"))
         for label, text in lines:
             row += 1
-            sheet.set_row(row, wrapped_height(text, _PROSE_WIDTH) + 3)
-            _write(sheet, row, 0, label, looks["label"])
-            _write(sheet, row, 1, text, looks["prose"])
+            _row(sheet, row, wrapped_height(text, _PROSE_WIDTH) + 3, (label, "label"), (text, "prose"))
         row += 2
 
 
@@ -122,47 +162,45 @@ def _is_open(plan: Plan, column: str, setting: str) -> bool:
     return value == "" or (setting == "family" and value == plan.incomplete)
 
 
-def _sections(plan: Plan) -> Iterator[tuple[str, list[str]]]:
-    """No heading may be a setting's name, or it would be read as one."""
-    columns = ["value", "exposure", "period"]
-    yield "Start here", list(plan.first)
-    yield "Which column of Data is which", columns
-    rest = [each for each in SETTINGS.values() if each.name not in (*plan.first, *columns)]
-    for topic in dict.fromkeys(each.topic for each in SETTINGS.values()):
-        if names := [each.name for each in rest if each.topic == topic]:
-            yield f"Optional: {topic.lower()}", names
+def _sections(plan: Plan) -> Iterator[tuple[str, list[str], bool]]:
+    """Each heading, its settings, and whether they are folded away. A heading must not be a setting's name."""
+    columns = [name for name in ("value", "exposure", "period") if name not in plan.first]
+    filled = {name for values in plan.settings.values() for name, value in values.items() if value != ""}
+    also = [name for name in SETTINGS if name in {*filled, "report"} - {*plan.first, *columns}]
+    yield "Start here", list(plan.first), False
+    yield "Which column of Data is which", columns, False
+    yield "Also", also, False
+    rest = [each for each in SETTINGS.values() if each.name not in (*plan.first, *columns, *also)]
+    for topic in dict.fromkeys(each.topic for each in rest):
+        yield f"More: {topic.lower()}", [each.name for each in rest if each.topic == topic], True
 
 
-def _settings(sheet: Any, looks: dict[str, Any], plan: Plan) -> None:
-    last = len(plan.settings) + 1
-    width, help_width = (36, 104) if len(plan.settings) == 1 else (20, 84)
-    sheet.hide_gridlines(2)
-    sheet.freeze_panes(1, 1)
-    sheet.set_column(0, 0, 19)
-    sheet.set_column(1, last - 1, width)
-    sheet.set_column(last, last, help_width)
-    sheet.set_row(0, 22)
-    sheet.write_row(0, 0, ["setting", *plan.settings, "help"], looks["header"])
-    row = 0
-    for heading, names in _sections(plan):
+def _settings(sheet: Worksheet, plan: Plan) -> None:
+    analyses = len(plan.settings)
+    width, help_width = (36, 104) if analyses == 1 else (20, 84)
+    sheet.sheet_view.showGridLines = False
+    sheet.freeze_panes = "B2"
+    sheet.sheet_properties.outlinePr = Outline(summaryBelow=False)
+    sheet.sheet_format.outlineLevelRow = 1
+    _set_widths(sheet, 24, *[width] * analyses, help_width)
+    _row(sheet, row := 1, 22, *((title, "header") for title in ("setting", *plan.settings, "help")))
+    for heading, names, folded in _sections(plan):
         row += 1
-        sheet.set_row(row, 21)
-        sheet.write_row(row, 0, [heading, *[""] * last], looks["section"])
+        hint = f"Click + in the left margin for {listed(names, most=7)}." if folded else ""
+        _row(sheet, row, 21, (heading, "section"), *[("", "section")] * analyses, (hint, "section help"))
+        sheet.row_dimensions[row].collapsed = folded
         for name in names:
             row += 1
-            _write(sheet, row, 0, name, looks["label"])
-            _write(sheet, row, last, advice := _help(plan, name), looks["help"])
-            heights = [wrapped_height(advice, help_width)]
-            for place, (column, values) in enumerate(plan.settings.items(), start=1):
-                _write(sheet, row, place, value := values.get(name, ""), looks["setting"])
-                heights.append(wrapped_height(str(value), width))
+            advice, values = _help(plan, name), [str(each.get(name, "")) for each in plan.settings.values()]
+            height = max(wrapped_height(advice, help_width), *(wrapped_height(value, width) for value in values))
+            _row(sheet, row, height, (name, "label"), *((value, "setting") for value in values), (advice, "help"))
+            sheet.row_dimensions[row].outlineLevel, sheet.row_dimensions[row].hidden = int(folded), folded
+            for place, column in enumerate(plan.settings, start=2):
                 if (column, name) in plan.needed:
-                    _mark_until_filled(
-                        sheet, row, place, str(value) if _is_open(plan, column, name) else "", looks["needed"]
-                    )
-            sheet.set_row(row, max(heights))
+                    unfilled = values[place - 2] if _is_open(plan, column, name) else ""
+                    _mark_until_filled(sheet, f"{get_column_letter(place)}{row}", unfilled)
             if rule := _drop_down(plan, name):
-                sheet.data_validation(row, 1, row, last - 1, rule)
+                _validate(sheet, f"B{row}:{get_column_letter(analyses + 1)}{row}", **rule)
 
 
 def _help(plan: Plan, name: str) -> str:
@@ -171,47 +209,50 @@ def _help(plan: Plan, name: str) -> str:
     return plan.first.get(name) or setting.help + default
 
 
-def _mark_until_filled(sheet: Any, row: int, column: int, unfilled: str, look: Any) -> None:
-    rule = {"type": "cell", "criteria": "==", "value": f'"{unfilled}"'} if unfilled else {"type": "blanks"}
-    sheet.conditional_format(row, column, row, column, rule | {"format": look})
+def _mark_until_filled(sheet: Worksheet, cell: str, unfilled: str) -> None:
+    rule = FormulaRule([f'TRIM({cell})="{unfilled}"'], fill=_fill(palette.NEEDED), border=_box(palette.CAUTION))
+    sheet.conditional_formatting.add(cell, rule)
 
 
-def _drop_down(plan: Plan, name: str) -> dict[str, object] | None:
-    if choices := SETTINGS[name].choices:
-        return {"validate": "list", "source": list(choices), "error_message": f"Choose {listed(choices, 'or')}."}
-    # These only suggest, since anything else may be typed too.
+def _validate(sheet: Worksheet, cells: str, **rule: Any) -> None:
+    """Only a rule that has an `error` refuses other entries. The rest suggest."""
+    shown = {"showErrorMessage": "error" in rule, "showInputMessage": "prompt" in rule}
+    sheet.add_data_validation(DataValidation(sqref=cells, allow_blank=True, **rule | shown))
+
+
+def _list_rule(choices: Sequence[str], *, only: bool) -> dict[str, str]:
+    rule = {"type": "list", "formula1": f'"{",".join(choices)}"'}
+    return rule | {"error": f"Choose {listed(choices, 'or')}."} if only else rule
+
+
+def _drop_down(plan: Plan, name: str) -> dict[str, str] | None:
     if name in _COLUMN_SETTINGS:
-        headers = xlsxwriter.utility.xl_range_abs(0, 0, 0, max(len(plan.columns), 2) - 1)
-        return {"validate": "list", "source": f"=Data!{headers}", "show_error": False}
-    if suggested := plan.choices.get(name):
-        return {"validate": "list", "source": list(suggested), "show_error": False}
-    return None
+        return {"type": "list", "formula1": f"Data!$A$1:${get_column_letter(max(len(plan.columns), 2))}$1"}
+    choices = SETTINGS[name].choices or plan.choices.get(name)
+    return _list_rule(choices, only=bool(SETTINGS[name].choices)) if choices else None
 
 
-def _table(sheet: Any, looks: dict[str, Any], columns: Sequence[DataColumn], rows: pd.DataFrame | None) -> None:
-    sheet.freeze_panes(1, 0)
-    sheet.repeat_rows(0)
-    sheet.set_row(0, 22)
+def _table(sheet: Worksheet, columns: Sequence[DataColumn], rows: pd.DataFrame | None) -> None:
+    """The header, and each column's width, style and checks. The rows are added afterwards."""
+    sheet.freeze_panes, sheet.print_title_rows = "A2", "1:1"
+    _row(sheet, 1, 22, *((column.name, "header" if column.key else "number header") for column in columns))
     for place, column in enumerate(columns):
-        cells = [] if rows is None else rows.iloc[:, place].tolist()
-        longest = max(len(str(cell)) for cell in [column.name, *cells[:200]])
-        sheet.set_column(
-            place, place, min(max(longest + 3, 22 if column.key else 14), 48), looks["key" if column.key else "number"]
-        )
-        _write(sheet, 0, place, column.name, looks["header" if column.key else "number header"])
-        for row, cell in enumerate(cells, start=1):
-            _write(sheet, row, place, cell)
-        if rule := _validation(column):
-            sheet.data_validation(1, place, SHEET_ROWS, place, rule)
+        letter = get_column_letter(place + 1)
+        longest = max(len(str(cell)) for cell in [column.name, *([] if rows is None else rows.iloc[:200, place])])
+        dimensions = _styled(sheet.column_dimensions[letter], "key" if column.key else "number")
+        dimensions.width = min(max(longest + 4, 23 if column.key else 15), 48)
+        if rule := _cell_rule(column):
+            _validate(sheet, f"{letter}2:{letter}{SHEET_ROWS + 1}", **rule)
         if column.meaning:
             # A cell takes one rule, so the first row shows the tip only where it has no check.
-            sheet.data_validation(0, place, int(not rule), place, {"validate": "any", "input_message": column.meaning})
+            _validate(sheet, f"{letter}1:{letter}{1 if rule else 2}", prompt=column.meaning)
 
 
-def _validation(column: DataColumn) -> dict[str, object] | None:
+def _cell_rule(column: DataColumn) -> dict[str, str] | None:
     if column.choices:
-        return {"validate": "list", "source": list(column.choices)}
+        return _list_rule(column.choices, only=True)
     if column.least is None:
         return None
-    message = "This column takes a number" + (", 0 or more." if column.least == 0 else ".")
-    return {"validate": "decimal", "criteria": ">=", "value": max(column.least, -1e100), "error_message": message}
+    error = "This column takes a number" + (", 0 or more." if column.least == 0 else ".")
+    least = f"{max(column.least, -1e100):G}"
+    return {"type": "decimal", "operator": "greaterThanOrEqual", "formula1": least, "error": error}

@@ -11,7 +11,7 @@ from bayesbatch.families import FAMILIES, parse_family
 from bayesbatch.writers.atomic import replacing
 from bayesbatch.writers.templates import plan as plans
 from bayesbatch.writers.templates.plan import PURE_PREMIUM, Plan
-from bayesbatch.writers.templates.sheets import template_bytes
+from bayesbatch.writers.templates.sheets import write_sheets
 
 KINDS = (*FAMILIES, PURE_PREMIUM)
 """Every template's name."""
@@ -33,7 +33,7 @@ def write_template(kind: str, target: Path, *, example: bool = False, data: pd.D
 def write_plan(plan: Plan, target: Path) -> None:
     """Write a template that has been planned."""
     with replacing(target) as stream:
-        stream.write(template_bytes(plan, target.name))
+        write_sheets(plan, target.name, stream)
 
 
 def plan_template(kind: str, *, example: bool = False, data: pd.DataFrame | None = None) -> Plan:
