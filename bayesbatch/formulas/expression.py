@@ -33,6 +33,14 @@ _UFUNCS: dict[str, Callable[..., Floats]] = {
     "abs": np.abs,
     "lgamma": special.gammaln,
     "cosh": np.cosh,
+    # These belong to formulas of columns. A condition is 1, 0, or NaN where it is unknown.
+    "min": np.minimum,
+    "max": np.maximum,
+    "=": lambda x, y: np.where(np.isnan(x) | np.isnan(y), np.nan, x == y),
+    "<": lambda x, y: np.where(np.isnan(x) | np.isnan(y), np.nan, x < y),
+    "not": lambda x: 1 - x,
+    "and": lambda x, y: np.where((x == 0) | (y == 0), 0.0, x * y),
+    "or": lambda x, y: np.where((x == 1) | (y == 1), 1.0, x + y),
     # The rest cannot be typed: they arise in rewriting and in derivatives.
     "expm1": np.expm1,
     "sinh": np.sinh,

@@ -31,6 +31,10 @@ _OPERATORS: dict[type[ast.operator], Callable[[Expression, Expression], Expressi
     ast.Pow: lambda left, right: Expression("^", (left, right)),
 }
 _SYMBOLS = str.maketrans({"−": "-", "–": "-", "×": "*", "^": "**", "θ": "theta", "π": "pi", "∞": "inf"})
+_ADVICE = (
+    "Check its brackets and commas, name every argument, write * for each multiplication, "
+    "and use a point as the decimal mark."
+)
 _WORDS = r"(?<![\w.])[a-z]\w*(?:[ -]+[a-z]\w*)+"
 _PERCENTAGE = re.compile(r"(?<![\w.])((?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?) ?%(?! ?[\w(.])")
 
@@ -101,7 +105,7 @@ def number_text(number: float) -> str:
 
 def parse_call(text: str, where: str) -> Call:
     """`name` or `name(keyword=..., ...)`."""
-    return _call(_syntax_tree(text, where, calls=True), where)
+    return _call(syntax_tree(text, where, _call_as_python), where)
 
 
 def parse_mixture(text: str, where: str) -> list[tuple[float, Call]]:
@@ -119,15 +123,15 @@ def parse_mixture(text: str, where: str) -> list[tuple[float, Call]]:
             return [(Call("a mixture", {"weight": weight}, where).number("weight"), _call(call, where))]
         return [(1.0, _call(node, where))]
 
-    return terms(_syntax_tree(text, where, calls=True))
+    return terms(syntax_tree(text, where, _call_as_python))
 
 
 def parse_formula(text: str, variables: Sequence[str], where: str) -> Formula:
     """A formula that stands alone, as in a cell."""
-    return _formula(_syntax_tree(text, where, calls=False), variables, where)
+    return _formula(syntax_tree(text, where, _as_python), variables, where)
 
 
-def _syntax_tree(text: str, where: str, *, calls: bool) -> ast.expr:
+def syntax_tree(text: str, where: str, as_python: Callable[[str], str], advice: str = _ADVICE) -> ast.expr:
     """Python's syntax tree for the text, once it is within the limits on length and depth."""
     if len(text) > LONGEST_FORMULA:
         message = f"The formula is too long: it has {len(text):,} characters, and the limit is {LONGEST_FORMULA:,}."
@@ -135,14 +139,10 @@ def _syntax_tree(text: str, where: str, *, calls: bool) -> ast.expr:
     too_deep = f"The formula is nested too deeply: the limit is {DEEPEST_FORMULA} levels."
     try:
         with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(_as_python(text, calls), mode="eval").body
+            tree = ast.parse(as_python(text), mode="eval").body
     except (RecursionError, MemoryError):
         raise refusal(Code.BAD_FORMULA, where, too_deep) from None
     except (SyntaxError, ValueError) as error:
-        advice = (
-            "Check its brackets and commas, name every argument, write * for each multiplication, "
-            "and use a point as the decimal mark."
-        )
         message = too_deep if "nested" in str(error) else f"{quoted(text)} cannot be read. {advice}"
         raise refusal(Code.BAD_FORMULA, where, message) from None
     level: list[ast.AST] = [tree]
@@ -153,7 +153,16 @@ def _syntax_tree(text: str, where: str, *, calls: bool) -> ast.expr:
     return tree
 
 
-def _as_python(text: str, calls: bool) -> str:
+def python_arithmetic(text: str) -> str:
+    """The text with its mathematical signs and its percentages as Python would spell them."""
+    return _PERCENTAGE.sub(r"(\1/100)", text.casefold().translate(_SYMBOLS))
+
+
+def _call_as_python(text: str) -> str:
+    return _as_python(text, calls=True)
+
+
+def _as_python(text: str, calls: bool = False) -> str:
     """The text as Python would spell it."""
     letters = unicodedata.normalize("NFD", text.casefold().translate(_SYMBOLS))
     text = " ".join("".join(each for each in letters if not unicodedata.combining(each)).split())
@@ -165,7 +174,7 @@ def _as_python(text: str, calls: bool) -> str:
             return canonical(match[0])
         return re.sub(r"(?<=\w) (?=\w)", "_", match[0])
 
-    return _PERCENTAGE.sub(r"(\1/100)", re.sub(_WORDS, joined, text))
+    return python_arithmetic(re.sub(_WORDS, joined, text))
 
 
 def _call(node: ast.expr, where: str) -> Call:
@@ -183,26 +192,32 @@ def _call(node: ast.expr, where: str) -> Call:
     return Call(node.func.id, arguments, where)
 
 
-def _formula(tree: ast.expr, variables: Sequence[str], where: str) -> Formula:
-    """The formula for a syntax tree. Any node but arithmetic, FUNCTIONS and the given variables is refused."""
+def arithmetic(node: ast.expr, otherwise: Callable[[ast.expr], Expression]) -> Expression:
+    """The expression for numbers, operators and FUNCTIONS. `otherwise` converts or refuses every other node."""
+    match node:
+        case ast.Constant(value=int() | float() as number) if not isinstance(number, bool):
+            size = float(number) if number < 10**308 else np.inf
+            node.value = int(size) if size.is_integer() and size < 1e15 else size
+            return constant(size)
+        case ast.Name(id=name) if name in CONSTANTS:
+            return constant(CONSTANTS[name])
+        case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign, operand=operand):
+            inner = arithmetic(operand, otherwise)
+            return -inner if isinstance(sign, ast.USub) else inner
+        case ast.BinOp(left=left, op=operator, right=right) if type(operator) in _OPERATORS:
+            return _OPERATORS[type(operator)](arithmetic(left, otherwise), arithmetic(right, otherwise))
+        case ast.Call(func=ast.Name(id=name), args=[operand], keywords=[]) if name in FUNCTIONS:
+            return arithmetic(operand, otherwise).inside(name)
+    return otherwise(node)
 
-    def convert(node: ast.expr) -> Expression:
-        match node:
-            case ast.Constant(value=int() | float() as number) if not isinstance(number, bool):
-                size = float(number) if number < 10**308 else np.inf
-                node.value = int(size) if size.is_integer() and size < 1e15 else size
-                return constant(size)
-            case ast.Name(id=name) if name in variables or name in CONSTANTS:
-                return constant(CONSTANTS[name]) if name in CONSTANTS else Expression(name)
-            case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign, operand=operand):
-                return -convert(operand) if isinstance(sign, ast.USub) else convert(operand)
-            case ast.BinOp(left=left, op=operator, right=right) if type(operator) in _OPERATORS:
-                return _OPERATORS[type(operator)](convert(left), convert(right))
-            case ast.Call(func=ast.Name(id=name), args=[operand], keywords=[]) if name in FUNCTIONS:
-                return convert(operand).inside(name)
+
+def _formula(tree: ast.expr, variables: Sequence[str], where: str) -> Formula:
+    def variable(node: ast.expr) -> Expression:
+        if isinstance(node, ast.Name) and node.id in variables:
+            return Expression(node.id)
         raise refusal(Code.BAD_FORMULA, where, _not_allowed(node, variables))
 
-    expression = convert(tree)
+    expression = arithmetic(tree, variable)
     return Formula(ast.unparse(tree).replace("**", "^").replace(" ", ""), expression)
 
 
