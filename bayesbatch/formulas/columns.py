@@ -32,7 +32,7 @@ _NUMBER = re.compile(r"[+-]?(\d{1,15}(\.\d*)?|\.\d+)(e[+-]?\d+| ?%)?", re.IGNORE
 """A longer run of digits is an identifier, which a double could not tell from its neighbours."""
 _SUM = re.compile(r"(?!\d+/\d+/|(\d+/)?[12]\d{3}(/\d+)?$)[\d.]+( ?[*/^+] ?[\d.]+| - [\d.]+)+")
 """Arithmetic on numbers, such as 1/12, that is not a date."""
-_ADVICE = "Put a column's name in [square brackets], and text in quotes if it holds brackets, commas, and or or."
+_ADVICE = "Put each column's name in [square brackets], and quotes around text that holds signs or brackets."
 
 
 @dataclass(frozen=True)
@@ -41,9 +41,14 @@ class Term:
 
     column: str
     test: str = ""
-    """Empty for the number. `in` or `like`; `<` or `>`, for a period; or `same`, as the column in `words`."""
+    """Empty for the number. Otherwise `in`, `like`, `<` or `>` the words and numbers, or `same` as `other`."""
     words: tuple[str, ...] = ()
     numbers: tuple[float, ...] = ()
+    other: str = ""
+
+    @property
+    def columns(self) -> list[str]:
+        return [self.column, self.other] if self.other else [self.column]
 
 
 @dataclass(frozen=True)
@@ -57,8 +62,22 @@ class ColumnFormula:
     @property
     def columns(self) -> list[str]:
         """The names of the columns that it uses, each once."""
-        others = [term.words[0] for term in self.terms.values() if term.test == "same"]
-        return list(dict.fromkeys([*(term.column for term in self.terms.values()), *others]))
+        return list(dict.fromkeys(name for term in self.terms.values() for name in term.columns))
+
+    @property
+    def is_one_column(self) -> bool:
+        """Whether it is just `[name]`."""
+        return not self.expression.operands and not self.terms[self.expression.operation].test
+
+    @property
+    def text_columns(self) -> set[str]:
+        """The columns that it reads as text."""
+        return {name for term in self.terms.values() if term.words or term.other for name in term.columns}
+
+    @property
+    def number_columns(self) -> set[str]:
+        """The columns that it reads as numbers. A column may be read in both ways."""
+        return {name for term in self.terms.values() if term.numbers or not term.words for name in term.columns}
 
 
 def parse_column_formula(text: str, where: str, *, condition: bool = False) -> ColumnFormula:
@@ -154,13 +173,13 @@ class _Translator:
         numbers = tuple(each for each in values if isinstance(each, float))
         match operator:
             case ast.Eq() if column and other:
-                return self._variable(Term(column, "same", (other,)))
+                return self._variable(Term(column, "same", other=other))
             case ast.Eq() | ast.In() if column and values:
                 return self._variable(Term(column, "in", words, numbers))
             case ast.Is() if column and words:
                 return self._variable(Term(column, "like", words))
-            case ast.Lt() | ast.Gt() if column and words:
-                return self._variable(Term(column, "<" if isinstance(operator, ast.Lt) else ">", words))
+            case ast.Lt() | ast.Gt() if column and values:
+                return self._variable(Term(column, "<" if isinstance(operator, ast.Lt) else ">", words, numbers))
             case ast.In() | ast.Is():
                 raise self.refusal('in and like test one column, as in line in (Motor, Home) or code like "E06*".')
             case ast.Gt():

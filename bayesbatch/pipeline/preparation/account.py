@@ -1,0 +1,45 @@
+"""Says what the preparation of an analysis's tables did: sentences for Summary, and warnings."""
+
+from collections.abc import Sequence
+
+from bayesbatch.core.issues import Code, Issue, warning
+from bayesbatch.core.setting_values import text
+from bayesbatch.core.settings import Settings
+from bayesbatch.core.wording import counted, listed, quoted
+from bayesbatch.pipeline.preparation.preparation import Preparation
+
+
+def sentences(preparations: Sequence[Preparation]) -> tuple[str, ...]:
+    """What was joined and filtered, over all of an analysis's tables."""
+    said = []
+    for steps in (each.steps for each in preparations):
+        headers = steps.place.headers
+        for lookup in steps.lookups:
+            keys = listed([headers[at] for at in lookup.keys])
+            used = listed([headers[at] for at in lookup.added]) or "No column"
+            verb = "were" if len(lookup.added) > 1 else "was"
+            said.append(f"Lookup: {used} {verb} joined from {lookup.table.place}, matching on {keys}.")
+    if where := preparations[0].steps.where:
+        rows, filtered = sum(each.rows for each in preparations), sum(each.filtered for each in preparations)
+        said.append(
+            f"Only rows where {where.formula.text} were used: {filtered:,} of {counted(rows, 'row')} were filtered out."
+        )
+    return tuple(dict.fromkeys(said))
+
+
+def preparation_issues(preparations: Sequence[Preparation], settings: Settings) -> list[Issue]:
+    """A `where` that leaves no row, a blank that it met, and a word that a condition never found."""
+    issues = [issue for each in preparations for issue in each.warnings.issues()]
+    unseen = [each for each in preparations[0].unseen if all(each in other.unseen for other in preparations)]
+    never: dict[str, list[str]] = {}
+    for setting, term in unseen:
+        sought = quoted(term.words[0]) if term.words else text(term.numbers[0])
+        never.setdefault(setting, []).append(f"{term.column} {term.test.replace('in', '=')} {sought}")
+    found = {setting: f"No row has {listed(tests, 'or', most=10)}." for setting, tests in never.items()}
+    if any(each.rows for each in preparations) and all(each.filtered == each.rows for each in preparations):
+        message = f"where is {quoted(settings.where)}, which leaves no rows. {found.pop('where', '')} Correct it."
+        issues.append(Issue(Code.NO_DATA, settings.origin("where"), message))
+    for setting, sentence in found.items():
+        message = f"{sentence} Check the spelling in {setting}. To compare with a column, put it in [square brackets]."
+        issues.append(warning(Code.BAD_SETTING, settings.origin(setting), message))
+    return issues
