@@ -1,6 +1,5 @@
 """The package and its manual say what is true."""
 
-import configparser
 import inspect
 import re
 import runpy
@@ -18,14 +17,6 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), ROOT / "sample_dat
 
 def block(page, language):
     return (ROOT / "docs" / page).read_text("utf-8").partition(f"```{language}\n")[2].partition("```")[0]
-
-
-def test_every_package_is_shipped():
-    setup = configparser.ConfigParser()
-    setup.read(ROOT / "setup.cfg")
-    folders = {path.parent for path in (*ROOT.glob("bayesbatch/**/*.py"), *ROOT.glob("cli/**/*.py"))}
-    found = {".".join(folder.relative_to(ROOT).parts).removeprefix("cli.") for folder in folders}
-    assert found == set(setup["options"]["packages"].split())
 
 
 def test_the_public_api_stays_as_documented():

@@ -20,15 +20,15 @@ def describe_families(name: str = "") -> dict[str, dict[str, str]]:
         message = f"There is no family {quoted(name)}.{suggestion(key, FAMILIES)} They are {listed(list(FAMILIES))}."
         raise refusal(Code.BAD_SETTING, "family", message)
     return {
-        family.usage: {
-            "purpose": family.purpose,
-            "likelihood": family.likelihood,
-            "a row holds": family.row_meaning,
+        family.help.usage: {
+            "purpose": family.help.purpose,
+            "likelihood": family.help.likelihood,
+            "a row holds": family.help.row_meaning,
             "value column": listed(family.value_names, "or"),
             "exposure column": listed(family.exposure_names, "or") + ", if any" * family.single_observation,
             "quantities": listed(list(family.labels)),
-            "conjugate prior": family.conjugate_prior,
-            "proper when": family.propriety,
+            "conjugate prior": family.help.conjugate_prior,
+            "proper when": family.help.propriety,
             "example": f"family = {family.example.family}; prior = {family.example.prior}",
         }
         for family in FAMILIES.values()

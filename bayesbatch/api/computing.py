@@ -2,26 +2,27 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from bayesbatch.api.loading import Loaded, ProductSettings, Study
-from bayesbatch.api.recording import recorder
+from bayesbatch.api.recording import Recorder
 from bayesbatch.api.result import Result
 from bayesbatch.api.targets import require_sheet_room
 from bayesbatch.core.columns import BACKTEST_COLUMNS, PRIOR_FIT_COLUMNS
-from bayesbatch.core.evidence import Periods
-from bayesbatch.core.issues import Code, warning
+from bayesbatch.core.experience import Experience, Periods
+from bayesbatch.core.issues import Code, Issue, warning
 from bayesbatch.core.setting_values import text
 from bayesbatch.core.wording import canonical, listed
-from bayesbatch.pipeline.aggregation.combining import Segments, history_of, segments_of
+from bayesbatch.pipeline.aggregation.combining import combine, including
 from bayesbatch.pipeline.aggregation.roll_forward import rolled_forward
-from bayesbatch.pipeline.inference.analysis import analyse, multiply
+from bayesbatch.pipeline.inference.analysis import prior_fit, report, report_product
 from bayesbatch.pipeline.inference.assignment import priors_without_data
+from bayesbatch.pipeline.inference.case_mix import standardised
 from bayesbatch.pipeline.inference.description import Subject
 from bayesbatch.pipeline.inference.next_exposure import next_exposure
+from bayesbatch.pipeline.inference.update import infer
 from bayesbatch.pipeline.result import Analysis, Backtest
 from bayesbatch.pipeline.review.backtest import backtest
 from bayesbatch.pipeline.review.comparison import compared
@@ -29,26 +30,25 @@ from bayesbatch.pipeline.review.comparison import compared
 
 def compute_run(loaded: Loaded, *, for_workbook: bool) -> Result:
     issues, studies = loaded.issues, loaded.studies
-    segments, periods = {}, {}
-    for name, study in studies.items():
-        segments[name], periods[name] = _segments(study, loaded)
+    experience = {name: _experience(study, issues) for name, study in studies.items()}
     products = {name: each for name, each in loaded.analyses.items() if isinstance(each, ProductSettings)}
     for product in products.values():
         for own, other in (product.factors, product.factors[::-1]):
-            keys = segments[other].keys.set_axis(segments[own].keys.columns, axis="columns")
-            segments[own] = segments[own].including(keys, product.settings.match_case)
+            experience[own] = including(experience[own], experience[other].keys, product.settings.match_case)
     if for_workbook:
-        require_sheet_room(max(map(len, segments.values())))
+        require_sheet_room(max(map(len, experience.values())))
     analyses, fits = {}, {}
     for name, study in studies.items():
-        settings = study.model.settings
-        subject = Subject(*study.tables[0].measured(settings), periods[name], Path(settings.previous).name)
-        ahead = next_exposure(segments[name], settings, study.next_exposure, issues)
-        analyses[name], fits[name] = analyse(study.model, segments[name], subject, ahead, issues)
+        result = infer(study.model, standardised(experience[name]))
+        ahead = next_exposure(study.model, result.experience, study.next_exposure, issues)
+        analyses[name] = report(result, Subject(*study.tables[0].measured(study.model.settings)), ahead, issues)
+        fits[name] = prior_fit(result)
     for name, product in products.items():
-        parts = [(analyses[factor], studies[factor].model.family) for factor in product.factors]
-        analyses[name] = multiply(replace(product.settings, segment=parts[0][0].settings.segment), parts, issues)
+        first, second = (analyses[factor] for factor in product.factors)
+        settings = replace(product.settings, segment=first.settings.segment)
+        analyses[name] = report_product(settings, first, second, issues)
     finished = [_beside_earlier(analyses[name], loaded) for name in loaded.analyses]
+    periods = {name: each.periods for name, each in experience.items()}
     return _result(loaded, finished, _stacked(fits, PRIOR_FIT_COLUMNS), periods)
 
 
@@ -58,10 +58,10 @@ def compute_backtest(loaded: Loaded, holdout: int) -> Result:
         settings = study.model.settings
         if settings.previous:
             raise settings.refusal("previous", "A backtest needs every period. Give all the data, and no previous.")
-        history = history_of(study.tables, settings, loaded.issues, ordered=True)
-        tables[name], sentences = backtest(study.model, history, holdout)
+        experience = combine(study.tables, settings, loaded.issues, ordered=True)
+        tables[name], sentences = backtest(study.model, experience, holdout)
         verdict += [f"{name}: {sentence}" if name else sentence for sentence in sentences]
-        periods[name] = history.periods
+        periods[name] = experience.periods
     if products := [name for name in loaded.analyses if name not in tables]:
         verdict.append(f"A product is tested through its factors, so {listed(products)} has no rows here.")
     table = _stacked(tables, BACKTEST_COLUMNS)
@@ -69,14 +69,14 @@ def compute_backtest(loaded: Loaded, holdout: int) -> Result:
     return replace(_result(loaded, [], _stacked({}, PRIOR_FIT_COLUMNS), periods, holdout), backtest=scores)
 
 
-def _segments(study: Study, loaded: Loaded) -> tuple[Segments, Periods | None]:
-    model, settings, issues = study.model, study.model.settings, loaded.issues
-    absorbed = study.earlier.record.periods if study.earlier else ()
-    history = history_of(study.tables, settings, issues, ordered=model.needs_order, absorbed=absorbed)
-    segments = segments_of(history, settings)
+def _experience(study: Study, issues: list[Issue]) -> Experience:
+    """A study's data, after any earlier result's, and with the segments that only its table of priors names."""
+    model, settings = study.model, study.model.settings
     if study.earlier:
-        segments = rolled_forward(segments, study.earlier, history.periods, settings, issues)
-    return segments.including(priors_without_data(model, segments.keys, issues), settings.match_case), history.periods
+        experience = rolled_forward(study.tables, study.earlier, model, issues)
+    else:
+        experience = combine(study.tables, settings, issues, ordered=model.needs_order)
+    return including(experience, priors_without_data(model, experience.keys, issues), settings.match_case)
 
 
 def _beside_earlier(analysis: Analysis, loaded: Loaded) -> Analysis:
@@ -88,7 +88,7 @@ def _beside_earlier(analysis: Analysis, loaded: Loaded) -> Analysis:
     earlier = study.earlier if study and study.earlier and path == settings.previous else stored.analysis(name)
     if study:
         family, then = study.model.family, canonical(earlier.record.settings.get("quantity", ""))
-        if then in family.quantities and then != (canonical(settings.quantity) or family.quantities[0]):
+        if then in family.quantities and then != study.model.quantity:
             message = f"Its estimates are of the {then}, and this run's are not, so they are not compared."
             loaded.issues.append(warning(Code.CONFLICTING_SETTINGS, earlier.where, message))
             return analysis
@@ -109,7 +109,7 @@ def _result(
         _reconciliation(loaded.studies),
         list(dict.fromkeys(loaded.issues)),
         listed([file.path.name for file in sources.files], most=3) or "a data frame",
-        recorder(loaded, analyses, periods, holdout),
+        Recorder(loaded, analyses, periods, holdout),
         [file.location for file in (*sources.files, *sources.others.values())],
         _priors(loaded.studies),
     )

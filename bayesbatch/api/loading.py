@@ -103,6 +103,9 @@ def _require_matching_factors(product: ProductSettings, studies: dict[str, Study
     if first != second:
         raise product.settings.refusal("family", "A product's two analyses must have the same key columns.")
     for model in (studies[name].model for name in product.factors):
+        if not model.quantity:
+            message = "A product needs an estimate, and kernel has none without a log_partition."
+            raise model.settings.refusal("family", message)
         if canonical(model.settings.quantity) not in ("", "mean", *model.family.quantities[:1]):
             message = f"A product multiplies expected values, so leave quantity out for {model.settings.analysis}."
             raise model.settings.refusal("quantity", message)

@@ -1,13 +1,16 @@
 """Builds a job's Run table."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from bayesbatch.api.loading import Loaded, ProductSettings, Study
-from bayesbatch.core.evidence import Periods
+from bayesbatch.core.experience import Periods
 from bayesbatch.core.record import AnalysisRecord, FileRecord, RunRecord
 from bayesbatch.core.setting_values import text
 from bayesbatch.core.settings import SETTINGS, Settings
@@ -16,24 +19,32 @@ from bayesbatch.pipeline.result import Analysis
 from bayesbatch.readers.files import InputFile
 
 
-def recorder(
-    loaded: Loaded, analyses: Sequence[Analysis], periods: Mapping[str, Periods | None], holdout: int
-) -> Callable[[Path], pd.DataFrame]:
-    """The table's fingerprints take time, and most formats have no use for them, so they wait to be asked for."""
-    time = datetime.now().astimezone().isoformat(timespec="seconds")
-    finished = {analysis.settings.analysis: analysis for analysis in analyses}
+@dataclass(frozen=True)
+class Recorder:
+    """Gives the Run table for a folder. Fingerprints take time, and most formats have no use for them, so they wait."""
 
-    def table(folder: Path) -> pd.DataFrame:
+    loaded: Loaded
+    analyses: Sequence[Analysis]
+    periods: Mapping[str, Periods | None]
+    holdout: int
+    time: str = field(default_factory=lambda: datetime.now().astimezone().isoformat(timespec="seconds"))
+
+    def __call__(self, folder: Path) -> pd.DataFrame:
+        return self._record.table(folder)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """It pickles as the finished record, without the open files."""
+        return getattr, (self._record, "table")
+
+    @cached_property
+    def _record(self) -> RunRecord:
+        finished, sources = {each.settings.analysis: each for each in self.analyses}, self.loaded.sources
         records = {
-            name: _analysis_record(each, finished.get(name), periods.get(name))
-            for name, each in loaded.analyses.items()
+            name: _analysis_record(each, finished.get(name), self.periods.get(name))
+            for name, each in self.loaded.analyses.items()
         }
-        inputs, others = (
-            list(map(_file_record, files)) for files in (loaded.sources.files, loaded.sources.others.values())
-        )
-        return RunRecord(time, inputs, others, records, holdout).table(folder)
-
-    return table
+        inputs, others = (list(map(_file_record, files)) for files in (sources.files, sources.others.values()))
+        return RunRecord(self.time, inputs, others, records, self.holdout)
 
 
 def _file_record(file: InputFile) -> FileRecord:

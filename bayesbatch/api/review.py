@@ -9,7 +9,7 @@ import pandas as pd
 
 from bayesbatch.api.job import carry_out
 from bayesbatch.api.request import Request
-from bayesbatch.core.evidence import segment_name
+from bayesbatch.core.experience import segment_name
 from bayesbatch.core.issues import Code, FileError, InputError, Issue, bad_usage, refusal, warning
 from bayesbatch.core.keys import locate_rows
 from bayesbatch.core.record import FileRecord, StoredAnalysis

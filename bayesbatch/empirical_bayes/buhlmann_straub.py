@@ -1,12 +1,23 @@
 """Bühlmann–Straub credibility: the prior's mean and weight from moments alone.
 
 The estimate m + Z(x − m), with Z = w / (w + within / between), is the conjugate update with that ratio as tau.
+
+Source: Bühlmann and Straub (1970), as set out in section 4 of
+Dutang, Goulet, Milhaud and Pigeon, "Credibility theory features of actuar".
 """
+
+from dataclasses import dataclass
 
 import numpy as np
 
 from bayesbatch.core.arrays import Floats
-from bayesbatch.empirical_bayes.portfolio import CERTAIN, Fitted, Portfolio, fit_rows
+from bayesbatch.empirical_bayes.estimator import (
+    Estimator,
+    Fit,
+    fit_rows,
+    option,
+)
+from bayesbatch.empirical_bayes.portfolio import CERTAIN, Portfolio
 from bayesbatch.empirical_bayes.uncertainty import errors_about
 from bayesbatch.empirical_bayes.variance_components import fixed_point
 from bayesbatch.numerics.distributions import Distribution
@@ -15,32 +26,35 @@ from bayesbatch.numerics.groups import quotient
 _ROUNDING = 1e-9
 
 
-def buhlmann_straub(portfolio: Portfolio, estimator: str, complement: str) -> Fitted:
-    """The credibility prior of each peer group."""
-    level, by_exposure = portfolio.level, complement == "exposure"
-    pooled = level.pooled()
-    between = unbiased_between(portfolio)
-    if estimator == "iterative":
-        between = fixed_point(
-            lambda trial: level.misfit(mean_within(portfolio, trial), trial, pooled if by_exposure else None),
-            level.freedom(),
-            between,
-            level.ceiling() / level.freedom(),
+@dataclass(frozen=True)
+class BuhlmannStraub(Estimator):
+    """The credibility prior of each peer group. `complement` is how segments are weighted in its mean."""
+
+    name = "buhlmann_straub"
+    title = "Bühlmann–Straub credibility"
+    estimator: str = option("unbiased", "iterative")
+    complement: str = option("credibility", "exposure")
+
+    def fit(self, portfolio: Portfolio) -> Fit:
+        level, by_exposure = portfolio.level, self.complement == "exposure"
+        pooled, between = level.pooled(), unbiased_between(portfolio)
+        if self.estimator == "iterative":
+            between = fixed_point(
+                lambda trial: level.misfit(mean_within(portfolio, trial), trial, pooled if by_exposure else None),
+                level.freedom(),
+                between,
+                level.ceiling() / level.freedom(),
+            )
+        within = mean_within(portfolio, between)
+        found = within > 0
+        between, within = np.where(found, between, 0), np.where(found, within, 1)
+        mean = pooled if by_exposure else level.collective(within, between)
+        posterior = portfolio.update(
+            prior := credibility_prior(portfolio, portfolio.per_segment(mean), within, between)
         )
-    within = mean_within(portfolio, between)
-    found = within > 0
-    between, within = np.where(found, between, 0), np.where(found, within, 1)
-    mean = pooled if by_exposure else level.collective(within, between)
-    prior = credibility_prior(portfolio, portfolio.per_segment(mean), within, between)
-    posterior = portfolio.update(prior)
-    return Fitted(
-        prior,
-        portfolio.per_segment(between) == 0,
-        lambda _: posterior,
-        lambda _: errors_about(portfolio.marginal, posterior),
-        found,
-        lambda: fit_rows(portfolio.segments(), mean, between, within),
-    )
+        errors = errors_about(portfolio.marginal, posterior) if portfolio.with_uncertainty and found.any() else None
+        table = fit_rows(portfolio.segments(), mean, between, within)
+        return Fit(prior, posterior, errors, portfolio.per_segment(between) == 0, found, table)
 
 
 def mean_within(portfolio: Portfolio, between: Floats) -> Floats:
@@ -63,4 +77,4 @@ def credibility_prior(portfolio: Portfolio, mean: Floats, within: Floats, betwee
     """The conjugate prior with each segment's mean, and with its group's weight of within / between."""
     certain = CERTAIN * portfolio.groups.total(portfolio.exposure)
     weight = np.minimum(quotient(within, between, otherwise=np.inf), certain)
-    return portfolio.family.from_mean_weight(mean, portfolio.per_segment(weight))
+    return portfolio.conjugate.from_kernel(*portfolio.family.kernel_for(mean, portfolio.per_segment(weight)))

@@ -2,19 +2,32 @@
 
 Time is measured from the centre of the exposure. There the level and the slope are uncorrelated, so each takes a
 Bühlmann–Straub step of its own. Scaling time by its sd, as is usual, would change no estimate.
+
+Source: Hachemeister (1975), with the intercept at the barycentre of time, as in section 5 of
+Dutang, Goulet, Milhaud and Pigeon, "Credibility theory features of actuar".
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import product
 
 import numpy as np
 import pandas as pd
 
 from bayesbatch.core.arrays import Bools, Floats
-from bayesbatch.empirical_bayes.portfolio import CERTAIN, Fitted, Portfolio, fit_rows
-from bayesbatch.empirical_bayes.uncertainty import Errors, Node, plausible_priors
+from bayesbatch.core.wording import counted
+from bayesbatch.empirical_bayes.estimator import (
+    FEWEST_SEGMENTS,
+    Estimator,
+    Fit,
+    fit_rows,
+    range_in_words,
+    worth_in_words,
+)
+from bayesbatch.empirical_bayes.lines import Lines
+from bayesbatch.empirical_bayes.portfolio import CERTAIN, Portfolio
+from bayesbatch.empirical_bayes.uncertainty import Errors, plausible_priors
 from bayesbatch.empirical_bayes.variance_components import Level
+from bayesbatch.families import Family
 from bayesbatch.numerics.distributions import Normal
 from bayesbatch.numerics.groups import quotient
 from bayesbatch.numerics.marginal import NormalMarginal
@@ -37,8 +50,8 @@ class _Design:
     """Where each segment's periods lie, from its group's centre."""
 
     def __init__(self, portfolio: Portfolio) -> None:
-        assert portfolio.lines
-        self.lines, self.groups = portfolio.lines, portfolio.groups
+        self.lines = Lines.through(portfolio.experience, portfolio.half_life).take(portfolio.members)
+        self.groups = portfolio.groups
         self.within = portfolio.family.variance(np.zeros(self.groups.count))
         self.centre = self.groups.mean(self.lines.time, self.lines.weight)
         self.offset = self.lines.time - self.groups.each(self.centre)
@@ -64,58 +77,70 @@ class _Design:
         variance = level * level_variance * by_level + slope * slope_variance * by_slope
         return level * each(prior.level) + slope * each(prior.slope) + pull, variance, by_level, by_slope
 
-    @cached_property
-    def plausible(self) -> list[tuple[Node, Node]]:
-        """Each plausible collective level, with each plausible collective slope."""
-        precision = self.has_line * self.lines.leverage / self.groups.each(self.within)
-        levels = NormalMarginal(self.groups, self.level, precision * quotient(self.lines.weight, self.slope_volume))
-        slopes = NormalMarginal(self.groups, self.lines.slope, precision)
-        return list(product(plausible_priors(levels), plausible_priors(slopes)))
-
-
-def segments_with_lines(portfolio: Portfolio) -> Floats:
-    """How many segments of each group have periods enough to fix a line of their own."""
-    return portfolio.groups.total(_Design(portfolio).has_line)
-
-
-def trend(portfolio: Portfolio) -> Fitted:
-    """The collective line of each peer group, and each segment's credibility line."""
-    design, groups = _Design(portfolio), portfolio.groups
-    lines, each = design.lines, groups.each
-    level, level_variance, own_level = _credible(design, design.level, lines.weight)
-    slope, slope_variance, own_slope = _credible(design, lines.slope, design.slope_volume)
-    collective = _Collective(level, slope, level_variance, slope_variance)
-    own_level = np.where(design.has_line, own_level, design.bayes(collective, 1, 0)[0])
-    own_slope = np.where(design.has_line, own_slope, design.bayes(collective, 0, 1)[0])
-    least_variance = design.within / (CERTAIN * groups.total(lines.weight))
-
-    def posterior(ahead: float) -> Normal:
-        time = each(ahead - design.centre)
-        estimate = own_level + own_slope * time
-        mean, variance, _, _ = design.bayes(collective, 1, time)
-        return Normal(estimate, np.sqrt(np.maximum(variance + (mean - estimate) ** 2, each(least_variance))))
-
-    def errors(ahead: float) -> Errors:
-        time = each(ahead - design.centre)
-        estimate, error = own_level + own_slope * time, np.zeros_like(own_level)
-        for first, second in design.plausible:
+    def errors(self, estimate: Floats, time: Floats) -> Errors:
+        """The errors about each line's estimate, averaged over every plausible collective level and slope."""
+        each, error = self.groups.each, np.zeros_like(estimate)
+        of_slope = self.has_line * self.lines.leverage / each(self.within)
+        of_level = of_slope * quotient(self.lines.weight, self.slope_volume)
+        levels = plausible_priors(NormalMarginal(self.groups, self.level * of_level, of_level))
+        slopes = plausible_priors(NormalMarginal(self.groups, self.lines.slope * of_slope, of_slope))
+        for first, second in product(levels, slopes):
             prior = _Collective(first.location, second.location, first.spread, second.spread)
-            mean, variance, by_level, by_slope = design.bayes(prior, 1, time)
+            mean, variance, by_level, by_slope = self.bayes(prior, 1, time)
             variance += by_level**2 * each(first.location_variance) + by_slope**2 * each(second.location_variance)
             error += each(first.weight * second.weight) * (variance + (mean - estimate) ** 2)
         return Errors(error, error)
 
-    def table() -> pd.DataFrame:
+
+class Trend(Estimator):
+    """The collective line of each peer group, and each segment's credibility line, read at a coming period."""
+
+    name = "trend"
+    limitation = "fits a straight line to values of either sign"
+    needs_order = True
+
+    @classmethod
+    def supports(cls, family: Family) -> bool:
+        return super().supports(family) and family.link == "identity"
+
+    def too_thin(self, portfolio: Portfolio) -> Bools:
+        return portfolio.groups.total(_Design(portfolio).has_line) < FEWEST_SEGMENTS
+
+    def why_thin(self, whole: Portfolio) -> str:
+        if super().too_thin(whole)[0]:
+            return super().why_thin(whole)
+        lines = counted(int(_Design(whole).has_line.sum()), "segment")
+        return f"it has {lines} with periods enough for a line, and trend needs at least {FEWEST_SEGMENTS}"
+
+    def fit(self, portfolio: Portfolio) -> Fit:
+        design, groups = _Design(portfolio), portfolio.groups
+        level, level_variance, own_level = _credible(design, design.level, design.lines.weight)
+        slope, slope_variance, own_slope = _credible(design, design.lines.slope, design.slope_volume)
+        collective = _Collective(level, slope, level_variance, slope_variance)
+        own_level = np.where(design.has_line, own_level, design.bayes(collective, 1, 0)[0])
+        own_slope = np.where(design.has_line, own_slope, design.bayes(collective, 0, 1)[0])
+
+        time, least = portfolio.ahead - design.centre, design.within / (CERTAIN * groups.total(design.lines.weight))
+        between = level_variance + slope_variance * time**2
+        prior = Normal(level + slope * time, np.sqrt(np.maximum(between, least))).take(groups.index)
+        estimate = own_level + own_slope * groups.each(time)
+        mean, variance, _, _ = design.bayes(collective, 1, groups.each(time))
+        posterior = Normal(estimate, np.sqrt(np.maximum(variance + (mean - estimate) ** 2, groups.each(least))))
+        errors = design.errors(estimate, groups.each(time)) if portfolio.with_uncertainty else None
+
         count = groups.total(design.has_line)
         parts = ("level", level, level_variance), ("slope", slope, slope_variance)
-        rows = [fit_rows(count, mean, between, design.within, part=part) for part, mean, between in parts]
-        return pd.concat(rows).sort_index(kind="stable")
+        rows = [fit_rows(count, mean, between, design.within, group=part) for part, mean, between in parts]
+        table, found = pd.concat(rows).sort_index(kind="stable"), np.ones(groups.count, dtype=bool)
+        return Fit(prior, posterior, errors, portfolio.per_segment(between) == 0, found, table, own_slope)
 
-    next_time = 1 - design.centre
-    variance = level_variance + slope_variance * next_time**2
-    prior = Normal(level + slope * next_time, np.sqrt(np.maximum(variance, least_variance))).take(groups.index)
-    found: Bools = np.ones(groups.count, dtype=bool)
-    return Fitted(prior, portfolio.per_segment(variance) == 0, posterior, errors, found, table, own_slope)
+    def describe(self, table: pd.DataFrame, peers: str, units: str) -> str:
+        whose = f"its {peers}'s" if peers else "the whole portfolio's"
+        return (
+            f"Each segment's prior is {whose} straight line, found by regression credibility, whose slope is "
+            f"{range_in_words(table['prior_estimate'][1::2])} per period and whose level "
+            f"{worth_in_words(table['prior_weight'][::2], units)}."
+        )
 
 
 def _credible(design: _Design, coefficient: Floats, volume: Floats) -> tuple[Floats, Floats, Floats]:

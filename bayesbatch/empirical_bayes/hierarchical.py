@@ -2,6 +2,9 @@
 
 Variances and volumes are found from the segments upward, and estimates from the collective mean downward. A node
 is its whole path of keys, since one label may appear under several parents.
+
+Source: Jewell (1975), with the three estimators of section 3 of
+Dutang, Goulet, Milhaud and Pigeon, "Credibility theory features of actuar".
 """
 
 from collections.abc import Callable, Sequence
@@ -12,8 +15,16 @@ import numpy as np
 import pandas as pd
 
 from bayesbatch.core.arrays import Floats
+from bayesbatch.core.wording import listed
 from bayesbatch.empirical_bayes.buhlmann_straub import credibility_prior, mean_within, unbiased_between
-from bayesbatch.empirical_bayes.portfolio import Fitted, Portfolio, fit_rows
+from bayesbatch.empirical_bayes.estimator import (
+    Estimator,
+    Fit,
+    fit_rows,
+    option,
+    worth_in_words,
+)
+from bayesbatch.empirical_bayes.portfolio import Portfolio
 from bayesbatch.empirical_bayes.uncertainty import Errors, plausible_priors
 from bayesbatch.empirical_bayes.variance_components import Level, fixed_point
 from bayesbatch.numerics.groups import Groups, quotient
@@ -43,47 +54,46 @@ class _Tier:
 
 _Choices = list[tuple[float, float]]
 """A tier's plausible variances, each with its weight."""
-_Estimator = Callable[[Level, float, int], float]
+_Between = Callable[[Level, float, int], float]
 """From a tier's nodes, the variance below them and the tier's height, to the variance between them."""
 
 
-def hierarchical(portfolio: Portfolio, estimator: str) -> Fitted:
+@dataclass(frozen=True)
+class Hierarchical(Estimator):
     """Each segment's prior is its parent's estimate, with the weight that the lowest tier's variance gives it."""
-    nodes = _nodes(portfolio.keys)
-    families = [Groups(upper.index[lower.first()], upper.count) for upper, lower in pairwise(nodes)][::-1]
-    within = float(mean_within(portfolio, unbiased_between(portfolio))[0])
-    found, within = within > 0, within or 1.0
 
-    def climb(estimate: _Estimator) -> list[_Tier]:
-        return _upward(portfolio.level, families, within, estimate)
+    name = "hierarchical"
+    takes_peer_groups = False
+    estimator: str = option("buhlmann_gisler", "ohlsson", "iterative")
 
-    tiers = climb(_buhlmann_gisler if estimator == "buhlmann_gisler" else _ohlsson)
-    if estimator == "iterative":
-        starts = [tier.between for tier in tiers]
-        tiers = climb(lambda level, below, height: _iterated(level, below, starts[height]))
-    estimates = _downward(tiers)
-    leaves = tiers[0]
-    prior = credibility_prior(portfolio, estimates[1][families[0].index], floats([within]), floats([leaves.between]))
-    posterior = portfolio.update(prior)
+    def fit(self, portfolio: Portfolio) -> Fit:
+        nodes, leaves = _nodes(portfolio.keys), portfolio.level
+        siblings = [Groups(upper.index[lower.first()], upper.count) for upper, lower in pairwise(nodes)][::-1]
+        within = float(mean_within(portfolio, unbiased_between(portfolio))[0])
+        found, within = within > 0, within or 1.0
+        tiers = _upward(leaves, siblings, within, _buhlmann_gisler if self.estimator == "buhlmann_gisler" else _ohlsson)
+        if self.estimator == "iterative":
+            starts = [tier.between for tier in tiers]
+            tiers = _upward(leaves, siblings, within, lambda level, below, at: _iterated(level, below, starts[at]))
+        estimates, between = _downward(tiers), tiers[0].between
+        prior = credibility_prior(portfolio, estimates[1][siblings[0].index], floats([within]), floats([between]))
+        posterior, errors, family = portfolio.update(prior), None, portfolio.family
+        if portfolio.with_uncertainty and found:
+            assert family.mean
+            mean, variance = _averaged(leaves, siblings, within)
+            # The linear model gives every segment the same noise, where the family's grows with its mean.
+            error = variance * family.variance(mean) / within + (mean - estimates[0]) ** 2
+            error *= np.exp(-2 * family.mean.log_slope(Point(posterior.moments()[0])))
+            errors = Errors(error, error)
+        no_spread, table = np.full(len(leaves.value), between == 0), _table(list(portfolio.keys), tiers, estimates[-1])
+        levels = {"Levels": _levels(portfolio, nodes, tiers, estimates)}
+        return Fit(prior, posterior, errors, no_spread, np.array([found]), table, tables=levels)
 
-    def errors(_: float) -> Errors:
-        family = portfolio.family
-        assert family.mean
-        mean, variance = _averaged(portfolio.level, families, within)
-        # The linear model gives every segment the same noise, where the family's grows with its mean.
-        error = variance * family.variance(mean) / within + (mean - estimates[0]) ** 2
-        error *= np.exp(-2 * family.mean.log_slope(Point(posterior.moments()[0])))
-        return Errors(error, error)
-
-    return Fitted(
-        prior,
-        np.full(len(portfolio.exposure), leaves.between == 0),
-        lambda _: posterior,
-        errors,
-        np.array([found]),
-        lambda: _table(list(portfolio.keys.columns), tiers, estimates[-1]),
-        levels=lambda: _levels(portfolio, nodes, tiers, estimates),
-    )
+    def describe(self, table: pd.DataFrame, peers: str, units: str) -> str:
+        return (
+            "Each segment's prior is its parent's estimate, found by hierarchical credibility down "
+            f"{listed(list(table['group']))}, and {worth_in_words(table['prior_weight'][-1:], units)}."
+        )
 
 
 def _nodes(keys: pd.DataFrame) -> list[Groups]:
@@ -94,10 +104,10 @@ def _nodes(keys: pd.DataFrame) -> list[Groups]:
     return [*nodes, Groups(np.arange(len(keys)), len(keys))]
 
 
-def _upward(leaves: Level, families: Sequence[Groups], within: float, estimate: _Estimator) -> list[_Tier]:
+def _upward(leaves: Level, siblings: Sequence[Groups], within: float, estimate: _Between) -> list[_Tier]:
     """The tiers, from the segments upward."""
     value, volume, tiers = leaves.value, leaves.volume, []
-    for height, groups in enumerate(families):
+    for height, groups in enumerate(siblings):
         level = Level(groups, value, volume)
         tiers.append(_Tier(level, within, estimate(level, within, height)))
         value, volume, within = tiers[-1].parents()
@@ -134,7 +144,7 @@ def _iterated(level: Level, within: float, start: float) -> float:
     return float(fixed_point(misfit, freedom, floats([start]), level.ceiling().sum() / freedom)[0])
 
 
-def _averaged(leaves: Level, families: Sequence[Groups], within: float) -> tuple[Floats, Floats]:
+def _averaged(leaves: Level, siblings: Sequence[Groups], within: float) -> tuple[Floats, Floats]:
     """The mean and variance of each segment's true value, averaged over every tier's plausible variances.
 
     Taking the estimated variances as known would leave no error at all in a tier whose estimate is 0.
@@ -143,15 +153,16 @@ def _averaged(leaves: Level, families: Sequence[Groups], within: float) -> tuple
 
     def expected(level: Level, below: float, _: int) -> float:
         choices = [(0.0, 1.0)]
-        if (siblings := level.freedom() > 0).any():
-            groups, members = level.groups.only(siblings)
-            marginal = NormalMarginal(groups, level.value[members], level.volume[members] / below)
+        if (several := level.freedom() > 0).any():
+            groups, members = level.groups.only(several)
+            precision = level.volume[members] / below
+            marginal = NormalMarginal(groups, level.value[members] * precision, precision)
             nodes = plausible_priors(marginal, shared=True)
             choices = [(float(node.spread[0]), float(node.weight[0])) for node in nodes]
         plausible.append(choices)
         return sum(between * weight for between, weight in choices)
 
-    tiers = _upward(leaves, families, within, expected)
+    tiers = _upward(leaves, siblings, within, expected)
     mean, volume, below = tiers[-1].parents()
     variance = below / volume
     for tier, choices in zip(reversed(tiers), reversed(plausible), strict=True):
@@ -180,11 +191,11 @@ def _descend(tier: _Tier, choices: _Choices, parent: Floats, parent_variance: Fl
     return reference + moves, squares - moves**2
 
 
-def _table(names: Sequence[str], tiers: Sequence[_Tier], collective: Floats) -> pd.DataFrame:
+def _table(names: Sequence[object], tiers: Sequence[_Tier], collective: Floats) -> pd.DataFrame:
     counts, between, within = np.array(
         [[np.count_nonzero(tier.level.volume), tier.between, tier.within] for tier in reversed(tiers)]
     ).T
-    rows = fit_rows(counts, collective.repeat(len(tiers)), between, within, part=names)
+    rows = fit_rows(counts, collective.repeat(len(tiers)), between, within, group=names)
     return rows.set_axis([0] * len(tiers))
 
 

@@ -2,10 +2,8 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from bayesbatch.core.arrays import Floats, Ints
-from bayesbatch.core.evidence import Cells
+from bayesbatch.core.experience import PERIOD, SEGMENT, Experience
 from bayesbatch.numerics.groups import Groups, quotient
 
 
@@ -24,13 +22,16 @@ class Lines:
     """Σ w × residual²."""
 
     @classmethod
-    def through(cls, cells: Cells, segments: int, decay: Floats | None = None) -> "Lines":
-        """The lines, with each period's weights multiplied by its `decay`."""
-        assert cells.periods.times is not None
-        owner = Groups(cells.segment, segments)
-        weight = cells.exposure if decay is None else cells.exposure * decay[cells.period]
-        time = (cells.periods.times - cells.periods.times.max())[cells.period]
-        value = quotient(cells.statistic, cells.exposure)
+    def through(cls, experience: Experience, half_life: float | None = None) -> "Lines":
+        """The lines, with each period's weight decayed."""
+        calendar, period = experience.periods, experience[PERIOD]
+        assert calendar and calendar.times is not None
+        owner = Groups(experience[SEGMENT], len(experience))
+        weight, time = (
+            experience["weight"] * calendar.decay(half_life)[period],
+            calendar.times[period] - calendar.times[-1],
+        )
+        value = quotient(experience["statistic"], experience["weight"])
         periods = owner.total(weight > 0)
         mean_time, mean_value = owner.mean(time, weight), owner.mean(value, weight)
         time, value = time - owner.each(mean_time), value - owner.each(mean_value)
@@ -39,5 +40,5 @@ class Lines:
         squares = owner.total(weight * (value - owner.each(slope) * time) ** 2)
         return cls(owner.total(weight), mean_time, mean_value, slope, leverage, periods, squares)
 
-    def take(self, segments: Ints) -> "Lines":
-        return Lines(*(np.take(each, segments) for each in vars(self).values()))
+    def take(self, segments: Ints | slice) -> "Lines":
+        return Lines(*(each[segments] for each in vars(self).values()))

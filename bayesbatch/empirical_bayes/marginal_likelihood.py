@@ -3,6 +3,8 @@
 The likelihood, with the location at its best for each spread, can have several peaks: a few large segments that
 agree favour a small spread, and many small ones that differ favour a large one. So the score is scanned over the
 whole range, every peak is solved for, and the highest wins. A spread of exactly 0 is one of the candidates.
+
+Source: Morris (1983), "Parametric empirical Bayes inference: theory and applications", JASA.
 """
 
 from dataclasses import dataclass
@@ -11,14 +13,20 @@ import numpy as np
 import pandas as pd
 
 from bayesbatch.core.arrays import Bools, Floats, Ints
-from bayesbatch.empirical_bayes.portfolio import CERTAIN, Fitted, Portfolio, fit_rows
+from bayesbatch.core.experience import SufficientStatistics
+from bayesbatch.empirical_bayes.estimator import (
+    Estimator,
+    Fit,
+    fit_rows,
+)
+from bayesbatch.empirical_bayes.portfolio import CERTAIN, Portfolio
 from bayesbatch.empirical_bayes.uncertainty import errors_about
-from bayesbatch.families import SegmentData
+from bayesbatch.families import Family
 from bayesbatch.numerics.distributions import Distribution
 from bayesbatch.numerics.groups import quotient
 from bayesbatch.numerics.marginal import Marginal
+from bayesbatch.numerics.search import falling_root
 from bayesbatch.numerics.special import quietly
-from bayesbatch.priors.roots import falling_root
 
 _SCAN_RATIO = 2.5
 _MARGIN = 1.2
@@ -49,33 +57,36 @@ class _Scan:
     score: Floats
 
 
-def fit(portfolio: Portfolio) -> Fitted:
+class MarginalLikelihood(Estimator):
     """The prior of greatest marginal likelihood in each peer group."""
-    marginal, groups = portfolio.marginal, portfolio.groups
-    best = maximise(marginal)
-    spread = np.where(best.spread > 0, best.spread, 1 / (CERTAIN * groups.total(marginal.volume)))
-    by_group = marginal.prior(best.location, spread)
-    prior = by_group.take(groups.index)
-    posterior = portfolio.update(prior)
-    return Fitted(
-        prior,
-        portfolio.per_segment(best.spread) == 0,
-        lambda _: posterior,
-        lambda _: errors_about(marginal, posterior),
-        best.found,
-        lambda: _table(portfolio, best, by_group),
-    )
+
+    name = "fit"
+    title = "maximum marginal likelihood"
+
+    @classmethod
+    def supports(cls, family: Family) -> bool:
+        return bool(family.natural)
+
+    def fit(self, portfolio: Portfolio) -> Fit:
+        marginal, groups = portfolio.marginal, portfolio.groups
+        best = maximise(marginal)
+        spread = np.where(best.spread > 0, best.spread, 1 / (CERTAIN * groups.total(marginal.volume)))
+        by_group = marginal.prior(best.location, spread)
+        posterior = portfolio.update(prior := by_group.take(groups.index))
+        errors = errors_about(marginal, posterior) if portfolio.with_uncertainty and best.found.any() else None
+        no_spread = portfolio.per_segment(best.spread) == 0
+        return Fit(prior, posterior, errors, no_spread, best.found, _table(portfolio, best, by_group))
 
 
 def _table(portfolio: Portfolio, best: Optimum, prior: Distribution) -> pd.DataFrame:
     family, has_spread = portfolio.family, best.spread > 0
-    eta, tau = family.to_kernel(prior)
+    eta, tau = portfolio.conjugate.to_kernel(prior)
     # A prior with a heavy tail gives the statistic's mean no variance, or no mean at all.
     unit_variance = family.variance(quotient(eta, tau, otherwise=np.nan))
     between = np.where(has_spread, quotient(unit_variance, tau - family.variance_curvature, otherwise=np.nan), 0.0)
     return fit_rows(
         portfolio.segments(),
-        family.to_mean_weight(prior)[0],
+        family.transform_to("").moments(prior)[0],
         between,
         np.where(has_spread, between * tau, unit_variance),
         prior_weight=np.where(has_spread, tau, np.nan),
@@ -88,7 +99,7 @@ def _table(portfolio: Portfolio, best: Optimum, prior: Distribution) -> pd.DataF
 def _pooled_log_likelihood(portfolio: Portfolio) -> Floats:
     marginal, groups = portfolio.marginal, portfolio.groups
     pooled = marginal.prior(marginal.pooled, marginal.negligible).take(groups.index).landmarks()[0].point
-    likelihood = portfolio.family.log_likelihood(SegmentData(portfolio.statistic, portfolio.exposure))
+    likelihood = portfolio.family.log_likelihood(SufficientStatistics(portfolio.statistic, portfolio.exposure))
     return groups.total(np.where(portfolio.exposure > 0, likelihood.constant + likelihood.relative(pooled, ...), 0))
 
 

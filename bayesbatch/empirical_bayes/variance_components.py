@@ -7,7 +7,7 @@ import numpy as np
 
 from bayesbatch.core.arrays import Floats
 from bayesbatch.numerics.groups import Groups, quotient
-from bayesbatch.priors.roots import falling_root
+from bayesbatch.numerics.search import falling_root
 
 
 @dataclass(frozen=True)

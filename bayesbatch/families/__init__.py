@@ -1,9 +1,8 @@
 """Likelihoods, one to a file."""
 
 from bayesbatch.core.wording import listed, quoted, suggestion
-from bayesbatch.families.base import Example, Family, RowFault, SegmentData
+from bayesbatch.families.base import Family
 from bayesbatch.families.binomial import Binomial
-from bayesbatch.families.conjugate import ConjugateFamily, NaturalFamily
 from bayesbatch.families.custom import Custom
 from bayesbatch.families.exponential import Exponential
 from bayesbatch.families.gamma import GammaAmounts
@@ -17,16 +16,7 @@ from bayesbatch.families.poisson import Poisson
 from bayesbatch.families.uniform import Uniform
 from bayesbatch.formulas.parser import parse_call
 
-__all__ = [
-    "FAMILIES",
-    "ConjugateFamily",
-    "Example",
-    "Family",
-    "NaturalFamily",
-    "RowFault",
-    "SegmentData",
-    "parse_family",
-]
+__all__ = ["FAMILIES", "Family", "parse_family"]
 
 _REGISTERED: tuple[type[Family], ...] = (
     Poisson,

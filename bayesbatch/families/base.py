@@ -3,16 +3,22 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import ClassVar, Literal, NamedTuple, Self
+from typing import ClassVar, Literal, Self
 
 import numpy as np
 
-from bayesbatch.core.arrays import Bools, Floats
-from bayesbatch.core.evidence import Observations
+from bayesbatch.core.arrays import Floats
+from bayesbatch.core.experience import SufficientStatistics
 from bayesbatch.core.issues import Code
+from bayesbatch.core.table import RowFault
+from bayesbatch.families.conjugate import Conjugate, NaturalConjugate
+from bayesbatch.families.help import Example, Help
+from bayesbatch.formulas.log_partition import LogPartition
 from bayesbatch.formulas.parser import Call, number_text
+from bayesbatch.numerics.distributions import Distribution
 from bayesbatch.numerics.points import Landmark, Point
 from bayesbatch.numerics.special import Rows, finite_or_blank, floats, quietly
+from bayesbatch.numerics.totals import Totals
 from bayesbatch.numerics.transforms import IDENTITY, Transform
 
 COUNT_NAMES = ("count", "claims", "events", "successes", "value", "statistic")
@@ -20,48 +26,6 @@ AMOUNT_NAMES = ("amount", "value", "statistic")
 EXPOSURE_NAMES = ("exposure", "trials", "weight")
 REPEAT_NAMES = ("observations", "exposure", "weight")
 NOT_POSITIVE = "{value_name} is {value}, and this family needs a value above 0. Correct it, or remove the row."
-
-
-class RowFault(NamedTuple):
-    """Rows that the family cannot have produced.
-
-    `message` is a `str.format` template, which may use {value_name}, {value}, {exposure_name} and {exposure}.
-    """
-
-    code: Code
-    mask: Bools
-    message: str
-
-
-@dataclass(frozen=True)
-class Example:
-    """A realistic job for a family, for templates and tests. Its data is simulated.
-
-    `family` and `prior` are settings as a user would type them, under the `total` convention.
-    """
-
-    family: str
-    prior: str
-    exposure: tuple[int, int]
-    """The least and the greatest exposure of a typical row. Whole numbers between them suit every family."""
-    parameters: Callable[[np.random.Generator, tuple[int, ...]], Floats]
-    """Draws an array of that shape from `prior`."""
-    values: Callable[[np.random.Generator, Floats, Floats], Floats]
-    """Given parameters and exposures of one shape, draws each row's total, or its single observation."""
-
-    def simulate(self, generator: np.random.Generator, exposure: Floats) -> Floats:
-        """A value for each exposure. The first axis is the segment: entries along the others share its parameter."""
-        truth = self.parameters(generator, exposure.shape[:1] + (1,) * (exposure.ndim - 1))
-        return floats(self.values(generator, np.broadcast_to(truth, exposure.shape), exposure))
-
-
-@dataclass(frozen=True)
-class SegmentData:
-    """Some segments' data, as a likelihood sees it. Any `observations` are in order of segment, then value."""
-
-    statistic: Floats
-    exposure: Floats
-    observations: Observations | None = None
 
 
 @dataclass(frozen=True)
@@ -82,14 +46,9 @@ class Family(ABC):
     """A likelihood with one parameter. Two families are equal when their `call` is."""
 
     name: ClassVar[str]
-    usage: ClassVar[str]
     required: ClassVar[tuple[str, ...]] = ()
     """The positive numbers that its call must give. Each is kept as the attribute of that name."""
-    purpose: ClassVar[str]
-    likelihood: ClassVar[str]
-    row_meaning: ClassVar[str]
-    conjugate_prior: ClassVar[str]
-    propriety: ClassVar[str]
+    help: ClassVar[Help]
     example: ClassVar[Example]
 
     value_names: ClassVar[tuple[str, ...]]
@@ -109,6 +68,13 @@ class Family(ABC):
     """The range of the expected value of one unit of exposure."""
     mean: Transform | None = None
     """From the parameter to that expected value."""
+    link: ClassVar[Literal["log", "logit", "identity", None]] = None
+    """The scale on which effects add to the statistic's mean."""
+    conjugate: Conjugate | None = None
+    partition: LogPartition | None = None
+    """A(theta), where the user typed it."""
+    has_kernel: ClassVar[bool] = False
+    """Whether eta and tau can be updated although no conjugate distribution is known."""
 
     @classmethod
     def from_call(cls, call: Call) -> Self:
@@ -137,6 +103,11 @@ class Family(ABC):
         return self.call
 
     @property
+    def natural(self) -> NaturalConjugate | None:
+        """The conjugate prior, if data updates it by adding to eta and tau."""
+        return self.conjugate if isinstance(self.conjugate, NaturalConjugate) else None
+
+    @property
     def estimates_variance(self) -> bool:
         """Whether `with_variance` must be called before the family can be used."""
         return False
@@ -147,6 +118,14 @@ class Family(ABC):
     def statistic(self, value: Floats) -> Floats:
         """What one observation contributes, before its reducer."""
         return value
+
+    def observation(self, statistic: Floats) -> Floats:
+        """The inverse of `statistic`."""
+        return statistic
+
+    def relative_totals(self) -> Totals | None:
+        """Sums of single observations, each divided by its mean, where that ratio does not depend on the parameter."""
+        return None
 
     def row_faults(self, total: Floats, exposure: Floats) -> Iterator[RowFault]:
         """The family's rules for a row, given its total under the convention, or its single observation."""
@@ -183,19 +162,38 @@ class Family(ABC):
         """The variance of the statistic of one unit of exposure, given its mean. NaN where it is not known."""
         return np.full(np.shape(mean), np.nan)
 
+    @property
+    def variance_curvature(self) -> float:
+        """The q in variance(m) = … + q·m², so that the mean of variance(m) is variance(mean of m) + q·var(m)."""
+        at_zero, at_half, at_one = self.variance(floats([0, 0.5, 1]))
+        return float(2 * ((at_zero - at_half) + (at_one - at_half)))
+
+    @quietly
+    def credibility(self, prior: Distribution, sums: SufficientStatistics, quantity: Transform) -> Floats:
+        """Z under a conjugate prior. NaN unless the quantity's posterior mean is a straight blend with `observed`."""
+        if not self.natural or quantity != self.mean:
+            return floats(np.nan)
+        return sums.exposure / (self.natural.to_kernel(prior)[1] + sums.exposure)
+
+    @quietly
     def deviance(self, total: Floats, exposure: Floats, mean: Floats) -> Floats:
         """Twice the log-likelihood lost by predicting `mean` per unit. NaN for a family that has none."""
-        return np.full(np.broadcast(total, exposure, mean).shape, np.nan)
+        if self.single_observation or not (self.natural and self.mean):
+            return np.full(np.broadcast(total, exposure, mean).shape, np.nan)
+        likelihood = self.log_likelihood(SufficientStatistics(floats(total), floats(exposure)))
+        fall = likelihood.relative(self.mean.inverse(Point(mean)), ...)
+        # A prediction at the very edge of the range has a logarithm of −∞, and 0 × ∞ would lose an exact fit.
+        return np.where(total == exposure * mean, 0.0, np.where(np.isnan(fall) & ~np.isnan(mean), np.inf, -2 * fall))
 
     @abstractmethod
-    def log_likelihood(self, sums: SegmentData) -> Likelihood: ...
+    def log_likelihood(self, sums: SufficientStatistics) -> Likelihood: ...
 
     @abstractmethod
-    def landmarks(self, sums: SegmentData) -> list[Landmark]:
+    def landmarks(self, sums: SufficientStatistics) -> list[Landmark]:
         """Where each segment's likelihood may have its peaks."""
 
     @quietly
-    def observed(self, sums: SegmentData, quantity: Transform) -> Floats:
+    def observed(self, sums: SufficientStatistics, quantity: Transform) -> Floats:
         """The statistic per unit of exposure. Single observations give the quantity's maximum-likelihood estimate."""
         return sums.statistic / np.where(sums.exposure > 0, sums.exposure, np.nan)
 

@@ -6,10 +6,14 @@ from types import MappingProxyType
 import numpy as np
 
 from bayesbatch.core.arrays import Floats
+from bayesbatch.core.experience import SufficientStatistics
 from bayesbatch.core.issues import Code
-from bayesbatch.families.base import Example, Likelihood, RowFault, SegmentData
-from bayesbatch.families.conjugate import NaturalFamily
+from bayesbatch.core.table import RowFault
+from bayesbatch.families.base import Family, Likelihood
+from bayesbatch.families.conjugate import NaturalConjugate
+from bayesbatch.families.help import Example, Help
 from bayesbatch.numerics.distributions import Beta, Distribution
+from bayesbatch.numerics.marginal import BetaMarginal
 from bayesbatch.numerics.points import Landmark, Point
 from bayesbatch.numerics.predictive import BetaBinomial
 from bayesbatch.numerics.special import HalfDeviance, beta_tail, floats, log_peak_mass, quietly
@@ -29,16 +33,50 @@ def two_outcomes(successes: Floats, failures: Floats) -> Likelihood:
     )
 
 
-class Binomial(NaturalFamily):
+class BetaOnSuccesses(NaturalConjugate):
+    """A beta prior on the probability. Totals are then beta-binomial."""
+
+    likelihood_of_priors = BetaMarginal
+    kind = Beta
+    jeffreys = Beta(floats(0.5), floats(0.5))
+
+    def from_kernel(self, eta: Floats, tau: Floats) -> Beta:
+        return Beta(eta, tau - eta)
+
+    def to_kernel(self, distribution: Distribution) -> tuple[Floats, Floats]:
+        alpha, beta = distribution.parameters.values()
+        return alpha, alpha + beta
+
+    def increments(self, statistic: Floats, exposure: Floats) -> tuple[Floats, Floats]:
+        failures = exposure - statistic
+        return statistic, np.where(failures < np.minimum(_ROUNDING * exposure, 0.5), 0.0, failures)
+
+    def greatest_statistic(self, exposure: Floats) -> Floats:
+        return exposure
+
+    @quietly
+    def sampling_cdf(self, statistic: Floats, exposure: Floats, parameter: Point) -> Floats:
+        inside = beta_tail(exposure - statistic, statistic + 1, parameter.complement, parameter.value)
+        return np.where(statistic <= -1, 0.0, np.where(statistic >= exposure, 1.0, inside))
+
+    def predictive(self, distribution: Distribution, exposure: Floats) -> BetaBinomial:
+        alpha, beta = distribution.parameters.values()
+        return BetaBinomial(alpha, beta, exposure)
+
+
+class Binomial(Family):
     """The total is binomial, and the exposure is its number of trials."""
 
-    name = usage = "binomial"
-    purpose = "What share of cases have an outcome: lapses, defects, readmissions."
-    likelihood = "successes ~ Binomial(trials, probability)"
-    row_meaning = "successes and trials"
-    conjugate_prior = "beta(alpha, beta) on the probability, with alpha = eta and beta = tau − eta"
-    propriety = "0 < eta < tau"
-    log_partition = "theta = log(p / (1 − p)) and A(theta) = log(1 + exp(theta))"
+    name = "binomial"
+    help = Help(
+        usage="binomial",
+        purpose="What share of cases have an outcome: lapses, defects, readmissions.",
+        likelihood="successes ~ Binomial(trials, probability)",
+        row_meaning="successes and trials",
+        conjugate_prior="beta(alpha, beta) on the probability, with alpha = eta and beta = tau − eta",
+        propriety="0 < eta < tau",
+        log_partition="theta = log(p / (1 − p)) and A(theta) = log(1 + exp(theta))",
+    )
     example = Example(
         "binomial",
         "beta(alpha=6, beta=44)",
@@ -54,8 +92,8 @@ class Binomial(NaturalFamily):
     labels = MappingProxyType({"probability": "{value} as a share of {exposure}"})
     domain = mean_range = (0.0, 1.0)
     mean = IDENTITY
-    conjugate = Beta
-    jeffreys = Beta(floats(0.5), floats(0.5))
+    link = "logit"
+    conjugate: BetaOnSuccesses = BetaOnSuccesses()
 
     def row_faults(self, total: Floats, exposure: Floats) -> Iterator[RowFault]:
         yield from super().row_faults(total, exposure)
@@ -65,34 +103,11 @@ class Binomial(NaturalFamily):
         )
         yield RowFault(Code.COUNT_ABOVE_TRIALS, (total > exposure * (1 + _ROUNDING)) & (exposure > 0), message)
 
-    def from_kernel(self, eta: Floats, tau: Floats) -> Beta:
-        return Beta(eta, tau - eta)
-
-    def to_kernel(self, distribution: Distribution) -> tuple[Floats, Floats]:
-        alpha, beta = distribution.parameters.values()
-        return alpha, alpha + beta
-
-    def increments(self, statistic: Floats, exposure: Floats) -> tuple[Floats, Floats]:
-        failures = exposure - statistic
-        return statistic, np.where(failures < np.minimum(_ROUNDING * exposure, 0.5), 0.0, failures)
-
     def variance(self, mean: Floats) -> Floats:
         return mean * (1 - mean)
 
-    def log_likelihood(self, sums: SegmentData) -> Likelihood:
-        return two_outcomes(*self.increments(sums.statistic, sums.exposure))
+    def log_likelihood(self, sums: SufficientStatistics) -> Likelihood:
+        return two_outcomes(*self.conjugate.increments(sums.statistic, sums.exposure))
 
-    def landmarks(self, sums: SegmentData) -> list[Landmark]:
-        return self.posterior(self.jeffreys, sums.statistic, sums.exposure).landmarks()
-
-    def greatest_statistic(self, exposure: Floats) -> Floats:
-        return exposure
-
-    @quietly
-    def sampling_cdf(self, statistic: Floats, exposure: Floats, parameter: Point) -> Floats:
-        inside = beta_tail(exposure - statistic, statistic + 1, parameter.complement, parameter.value)
-        return np.where(statistic <= -1, 0.0, np.where(statistic >= exposure, 1.0, inside))
-
-    def predictive(self, distribution: Distribution, exposure: Floats) -> BetaBinomial:
-        alpha, beta = distribution.parameters.values()
-        return BetaBinomial(alpha, beta, exposure)
+    def landmarks(self, sums: SufficientStatistics) -> list[Landmark]:
+        return self.conjugate.update(self.conjugate.jeffreys, sums.statistic, sums.exposure).landmarks()

@@ -7,9 +7,11 @@ from typing import Self
 import numpy as np
 
 from bayesbatch.core.arrays import Bools, Floats, Ints
-from bayesbatch.core.evidence import Observations
+from bayesbatch.core.experience import Observations, SufficientStatistics
 from bayesbatch.core.issues import Code
-from bayesbatch.families.base import REPEAT_NAMES, Example, Family, Likelihood, RowFault, SegmentData
+from bayesbatch.core.table import RowFault
+from bayesbatch.families.base import REPEAT_NAMES, Family, Likelihood
+from bayesbatch.families.help import Example, Help
 from bayesbatch.formulas.parser import Call, Formula
 from bayesbatch.numerics.peaks import highest_point
 from bayesbatch.numerics.points import Landmark, Point
@@ -24,12 +26,14 @@ class Custom(Family):
     """The product over rows of a typed density. Each observation may also bound theta, and every one is kept."""
 
     name = "custom"
-    usage = "custom(density=formula, lower=formula, upper=formula)"
-    purpose = "Any likelihood with one parameter, typed as a formula in y and theta."
-    likelihood = "each value y has the typed density, for theta from lower to upper, which may depend on y"
-    row_meaning = "a single observation"
-    conjugate_prior = "none: any typed prior on theta is integrated numerically"
-    propriety = "the integral of likelihood × prior is above 0 and finite"
+    help = Help(
+        usage="custom(density=formula, lower=formula, upper=formula)",
+        purpose="Any likelihood with one parameter, typed as a formula in y and theta.",
+        likelihood="each value y has the typed density, for theta from lower to upper, which may depend on y",
+        row_meaning="a single observation",
+        conjugate_prior="none: any typed prior on theta is integrated numerically",
+        propriety="the integral of likelihood × prior is above 0 and finite",
+    )
     example = Example(
         "custom(density=2*theta*y*exp(-theta*y^2), lower=0)",
         "gamma(shape=6, rate=12)",
@@ -91,7 +95,7 @@ class Custom(Family):
         return lower, upper
 
     @quietly
-    def log_likelihood(self, sums: SegmentData) -> Likelihood:
+    def log_likelihood(self, sums: SufficientStatistics) -> Likelihood:
         seen, first, count = _by_segment(sums)
         lower, upper = np.full(len(count), -np.inf), np.full(len(count), np.inf)
         lows, highs = self._bounds(seen.value)
@@ -113,21 +117,21 @@ class Custom(Family):
 
         return Likelihood(floats(0.0), relative, lower, upper)
 
-    def landmarks(self, sums: SegmentData) -> list[Landmark]:
+    def landmarks(self, sums: SufficientStatistics) -> list[Landmark]:
         """A spread of the values themselves, since theta is often a location, with a peak near each cluster."""
         seen, first, count = _by_segment(sums)
         values = np.append(seen.value, np.nan)
         places = [np.where(count > 0, first + np.round(share * (count - 1)), -1) for share in _SPREAD_OF_STARTS]
         return [Landmark(Point(values[place.astype(int)]), floats(np.nan)) for place in places]
 
-    def observed(self, sums: SegmentData, quantity: Transform) -> Floats:
+    def observed(self, sums: SufficientStatistics, quantity: Transform) -> Floats:
         likelihood = self.log_likelihood(sums)
         lower, upper = np.maximum(likelihood.lower, self.domain[0]), np.minimum(likelihood.upper, self.domain[1])
         best = highest_point(likelihood.relative, lower, upper, self.landmarks(sums))
         return np.where(sums.exposure > 0, best, np.nan)
 
 
-def _by_segment(sums: SegmentData) -> tuple[Observations, Ints, Ints]:
+def _by_segment(sums: SufficientStatistics) -> tuple[Observations, Ints, Ints]:
     """The observations, where each segment's begin, and how many it has."""
     assert sums.observations
     count = np.bincount(sums.observations.segment, minlength=len(sums.exposure))

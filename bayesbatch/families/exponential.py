@@ -1,21 +1,27 @@
 """Amounts or waiting times with no memory."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from bayesbatch.families.base import Example
 from bayesbatch.families.gamma import GammaAmounts
+from bayesbatch.families.help import Example
 
 
 class Exponential(GammaAmounts):
     """The gamma family of shape 1."""
 
-    name = usage = "exponential"
+    name = "exponential"
     required = ()
-    purpose = "How large amounts are, when their sd equals their mean: claim severity, time to repair."
-    likelihood = "each amount ~ Exponential(rate), with mean 1 / rate"
-    conjugate_prior = "gamma(shape, rate) on the rate, with shape = tau + 1 and rate = eta"
-    propriety = "eta > 0 and tau > −1"
-    log_partition = "theta = −rate and A(theta) = −log(−theta)"
+    help = replace(
+        GammaAmounts.help,
+        usage="exponential",
+        purpose="How large amounts are, when their sd equals their mean: claim severity, time to repair.",
+        likelihood="each amount ~ Exponential(rate), with mean 1 / rate",
+        conjugate_prior="gamma(shape, rate) on the rate, with shape = tau + 1 and rate = eta",
+        propriety="eta > 0 and tau > −1",
+        log_partition="theta = −rate and A(theta) = −log(−theta)",
+    )
     example = Example(
         "exponential",
         "conjugate(mean=2500, weight=15)",

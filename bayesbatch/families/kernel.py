@@ -7,7 +7,10 @@ from typing import Self
 import numpy as np
 
 from bayesbatch.core.arrays import Floats
-from bayesbatch.families.base import Example, Family, Likelihood, RowFault, SegmentData
+from bayesbatch.core.experience import SufficientStatistics
+from bayesbatch.core.table import RowFault
+from bayesbatch.families.base import Family, Likelihood
+from bayesbatch.families.help import Example, Help
 from bayesbatch.formulas.log_partition import LogPartition
 from bayesbatch.formulas.parser import Call
 from bayesbatch.numerics.points import Landmark, Point
@@ -21,12 +24,14 @@ class Kernel(Family):
     """
 
     name = "kernel"
-    usage = "kernel(log_partition=formula, lower=-inf, upper=inf)"
-    purpose = "Any other exponential family. Without a log-partition, it only updates eta and tau."
-    likelihood = "proportional to exp(theta × statistic − exposure × A(theta))"
-    row_meaning = "a statistic of either sign, and its exposure"
-    conjugate_prior = "conjugate(eta, tau): exp(eta × theta − tau × A(theta)), a density in theta"
-    propriety = "the kernel has a finite integral at both ends of theta's range (unknown without a log-partition)"
+    help = Help(
+        usage="kernel(log_partition=formula, lower=-inf, upper=inf)",
+        purpose="Any other exponential family. Without a log-partition, it only updates eta and tau.",
+        likelihood="proportional to exp(theta × statistic − exposure × A(theta))",
+        row_meaning="a statistic of either sign, and its exposure",
+        conjugate_prior="conjugate(eta, tau): exp(eta × theta − tau × A(theta)), a density in theta",
+        propriety="the kernel has a finite integral at both ends of theta's range (unknown without a log-partition)",
+    )
     example = Example(
         "kernel(log_partition=log(1+exp(theta)))",
         "conjugate(eta=6, tau=20)",
@@ -37,6 +42,7 @@ class Kernel(Family):
 
     value_names = ("statistic", "value", "count", "claims", "events", "successes", "amount")
     parameter = "theta"
+    has_kernel = True
     labels = MappingProxyType({"theta": "natural parameter of {value}", "mean": "{value} per unit of {exposure}"})
 
     def __init__(self, partition: LogPartition | None = None) -> None:
@@ -72,13 +78,13 @@ class Kernel(Family):
     def row_faults(self, total: Floats, exposure: Floats) -> Iterator[RowFault]:
         yield from ()
 
-    def log_likelihood(self, sums: SegmentData) -> Likelihood:
+    def log_likelihood(self, sums: SufficientStatistics) -> Likelihood:
         def relative(theta: Point, rows: Rows) -> Floats:
             assert self.partition
             return self.partition.log_kernel(theta, sums.statistic[rows], sums.exposure[rows])
 
         return Likelihood(floats(np.nan), relative)
 
-    def landmarks(self, sums: SegmentData) -> list[Landmark]:
+    def landmarks(self, sums: SufficientStatistics) -> list[Landmark]:
         assert self.partition
         return self.partition.landmarks(sums.statistic, sums.exposure)

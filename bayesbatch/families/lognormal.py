@@ -6,8 +6,11 @@ from types import MappingProxyType
 import numpy as np
 
 from bayesbatch.core.arrays import Floats
+from bayesbatch.core.experience import SufficientStatistics
 from bayesbatch.core.issues import Code
-from bayesbatch.families.base import AMOUNT_NAMES, NOT_POSITIVE, REPEAT_NAMES, Example, RowFault, SegmentData
+from bayesbatch.core.table import RowFault
+from bayesbatch.families.base import AMOUNT_NAMES, NOT_POSITIVE, REPEAT_NAMES
+from bayesbatch.families.help import Example, Help
 from bayesbatch.families.normal import NormalValues
 from bayesbatch.numerics.distributions import Distribution
 from bayesbatch.numerics.points import Point
@@ -23,13 +26,16 @@ class Lognormal(NormalValues):
     """The normal family on log(y), with variance sigma²."""
 
     name = "lognormal"
-    usage = "lognormal(sigma=s)"
     required = ("sigma",)
-    purpose = "How large skewed amounts are, with a known sigma: individual claims, lengths of stay."
-    likelihood = "the statistic log(amount) ~ Normal(mu, sigma²)"
-    row_meaning = "a single observation, above 0"
-    conjugate_prior = "normal(mean, sd) on mu, with mean = eta / tau and sd² = sigma² / tau"
-    log_partition = "theta = mu / sigma² and A(theta) = sigma² × theta² / 2"
+    help = Help(
+        usage="lognormal(sigma=s)",
+        purpose="How large skewed amounts are, with a known sigma: individual claims, lengths of stay.",
+        likelihood="the statistic log(amount) ~ Normal(mu, sigma²)",
+        row_meaning="a single observation, above 0",
+        conjugate_prior="normal(mean, sd) on mu, with mean = eta / tau and sd² = sigma² / tau",
+        propriety="tau > 0",
+        log_partition="theta = mu / sigma² and A(theta) = sigma² × theta² / 2",
+    )
     example = Example(
         "lognormal(sigma=1.1)",
         "normal(mean=7.5, sd=0.35)",
@@ -74,9 +80,9 @@ class Lognormal(NormalValues):
         # An amount's expected value is exp(m + sigma²/2 + sigma²/(2·tau)), where mu has prior mean m.
         return np.where(weight > 0, weight * np.log(mean) - self.unit_variance * (weight + 1) / 2, 0.0), weight
 
-    def credibility(self, prior: Distribution, sums: SegmentData, quantity: Transform) -> Floats:
+    def credibility(self, prior: Distribution, sums: SufficientStatistics, quantity: Transform) -> Floats:
         return floats(np.nan)
 
     @quietly
-    def observed(self, sums: SegmentData, quantity: Transform) -> Floats:
+    def observed(self, sums: SufficientStatistics, quantity: Transform) -> Floats:
         return quantity.forward(Point(sums.statistic / sums.exposure)).value

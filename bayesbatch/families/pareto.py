@@ -6,9 +6,12 @@ from types import MappingProxyType
 import numpy as np
 
 from bayesbatch.core.arrays import Floats
+from bayesbatch.core.experience import SufficientStatistics
 from bayesbatch.core.issues import Code
-from bayesbatch.families.base import REPEAT_NAMES, Example, RowFault, SegmentData
+from bayesbatch.core.table import RowFault
+from bayesbatch.families.base import REPEAT_NAMES
 from bayesbatch.families.gamma import GammaAmounts
+from bayesbatch.families.help import Example, Help
 from bayesbatch.formulas.parser import number_text
 from bayesbatch.numerics.distributions import Distribution
 from bayesbatch.numerics.points import Point
@@ -23,14 +26,16 @@ class ParetoLosses(GammaAmounts):
     """
 
     name = "pareto"
-    usage = "pareto(minimum=x)"
     required = ("minimum",)
-    purpose = "How heavy the tail of large losses is, above a known threshold."
-    likelihood = "P(amount > y) = (minimum / y)^index, so that the statistic log(y / minimum) ~ Exponential(index)"
-    row_meaning = "a single observation, at or above the minimum"
-    conjugate_prior = "gamma(shape, rate) on the index, with shape = tau + 1 and rate = eta"
-    propriety = "eta > 0 and tau > −1"
-    log_partition = "theta = −index and A(theta) = −log(−theta)"
+    help = Help(
+        usage="pareto(minimum=x)",
+        purpose="How heavy the tail of large losses is, above a known threshold.",
+        likelihood="P(amount > y) = (minimum / y)^index, so that the statistic log(y / minimum) ~ Exponential(index)",
+        row_meaning="a single observation, at or above the minimum",
+        conjugate_prior="gamma(shape, rate) on the index, with shape = tau + 1 and rate = eta",
+        propriety="eta > 0 and tau > −1",
+        log_partition="theta = −index and A(theta) = −log(−theta)",
+    )
     example = Example(
         "pareto(minimum=100000)",
         "gamma(shape=20, rate=10)",
@@ -61,9 +66,9 @@ class ParetoLosses(GammaAmounts):
         yield RowFault(Code.OUT_OF_RANGE, total < self.minimum, "{value_name} is {value}, which " + message)
 
     @quietly
-    def credibility(self, prior: Distribution, sums: SegmentData, quantity: Transform) -> Floats:
+    def credibility(self, prior: Distribution, sums: SufficientStatistics, quantity: Transform) -> Floats:
         return sums.statistic / (prior.parameters["rate"] + sums.statistic)
 
     @quietly
-    def observed(self, sums: SegmentData, quantity: Transform) -> Floats:
+    def observed(self, sums: SufficientStatistics, quantity: Transform) -> Floats:
         return quantity.forward(Point(sums.exposure / sums.statistic)).value

@@ -38,6 +38,15 @@ class Marginal(ABC):
     """By group, the spread at which the coefficient of variation counts as 1."""
 
     @abstractmethod
+    def __init__(self, groups: Groups, first: Floats, second: Floats, /) -> None:
+        """From what each segment adds to the prior's two parameters."""
+
+    @staticmethod
+    def at_edge(first: Floats, second: Floats) -> Bools:
+        """Whether totals of those two put the pooled value at an end of its range: no events, say."""
+        return (first <= 0) | (second <= 0)
+
+    @abstractmethod
     def log_likelihood(self, location: Floats, spread: Floats) -> Floats:
         """By group, up to a constant."""
 
@@ -90,13 +99,18 @@ class Marginal(ABC):
 class NormalMarginal(Marginal):
     """Each value is normal about its segment's mean, with a known precision."""
 
-    def __init__(self, groups: Groups, value: Floats, precision: Floats) -> None:
-        self.groups, self.volume = groups, precision
+    def __init__(self, groups: Groups, weighted: Floats, precision: Floats) -> None:
+        """`weighted` is each value times its precision."""
+        self.groups, self.volume, value = groups, precision, quotient(weighted, precision)
         self.pooled = groups.mean(value, precision)
         seen = precision > 0
         self._residual = np.where(seen, value - groups.each(self.pooled), 0.0)
         # A geometric mean, so that one huge segment does not set the typical standard error.
         self.unit = np.exp(-groups.mean(np.log(np.where(seen, precision, 1.0)), floats(seen)))
+
+    @staticmethod
+    def at_edge(first: Floats, second: Floats) -> Bools:
+        return np.zeros(len(first), bool)
 
     @cached_property
     def widest(self) -> Floats:

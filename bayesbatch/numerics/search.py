@@ -75,3 +75,17 @@ def _between(
     trial = middle if halve else np.where(np.isfinite(secant), secant, middle)
     margin = np.maximum(tolerance / 2 * np.abs(trial), 1 if whole else 0)
     return np.clip(np.floor(trial) if whole else trial, low + margin, high - margin)
+
+
+def falling_root(function: Callable[[Floats], Floats], low: Floats, high: Floats, guess: Floats) -> Floats:
+    """Where each function falls to 0 between two limits: `low` if it is not positive there, infinite if never.
+
+    It is for functions that can only be worked out all at once, such as one for each peer group.
+    """
+    trial = guess.copy()
+
+    def rising(points: Floats, rows: Ints) -> Floats:
+        trial[rows] = points
+        return -function(trial)[rows]
+
+    return first_reaching(rising, 0.0, guess, (high - low) / 4, least=low, most=high, tolerance=1e-11)

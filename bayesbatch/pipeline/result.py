@@ -1,26 +1,17 @@
 """What a job found: everything that the writers are given."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
 
 import pandas as pd
 
-from bayesbatch.core.arrays import Floats
 from bayesbatch.core.issues import Issue, issue_table
 from bayesbatch.core.settings import Settings
+from bayesbatch.pipeline.inference.posterior import Posterior
+from bayesbatch.pipeline.inference.update import AnalysisResult
 
-
-class Curves(Protocol):
-    """The model's own shapes, for drawing. Densities are on the scale of the estimate, and NaN where none exists."""
-
-    def prior_density(self, segment: int, points: Floats) -> Floats: ...
-
-    def posterior_density(self, segment: int, points: Floats) -> Floats: ...
-
-    def expected_range(self, segment: int, exposure: Floats, level: float) -> tuple[Floats, Floats]:
-        """Where `observed` should fall, on its own scale, at each `sum_exposure` under that segment's prior."""
+Curves = Posterior
 
 
 @dataclass(frozen=True)
@@ -46,9 +37,13 @@ class Analysis:
     """A sentence that says where the prior came from and what it is worth."""
     notes: tuple[str, ...] = ()
     """Further sentences for a summary: the periods and their step, decay, dispersion."""
-    levels: pd.DataFrame | None = None
+    tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    """Further sheets, by name."""
     comparison: Comparison | None = None
-    curves: Curves | None = None
+    levels: pd.DataFrame | None = None
+    curves: Posterior | None = None
+    result: AnalysisResult | None = None
+    """What all of the above was made from. A product has none of its own."""
 
     @property
     def sheet(self) -> str:

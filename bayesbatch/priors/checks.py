@@ -7,14 +7,13 @@ import numpy as np
 
 from bayesbatch.core.arrays import Bools
 from bayesbatch.core.wording import figure, listed, quoted, suggestion
-from bayesbatch.families import ConjugateFamily, Family, NaturalFamily
-from bayesbatch.families.kernel import Kernel
+from bayesbatch.empirical_bayes import ESTIMATORS
+from bayesbatch.families import Family
 from bayesbatch.formulas.parser import LARGEST_NUMBER, number_text
 from bayesbatch.numerics.points import pick
 from bayesbatch.numerics.propriety import YES
 from bayesbatch.numerics.special import quietly
 from bayesbatch.priors.densities import TypedDensity
-from bayesbatch.priors.methods import METHOD_NAMES
 from bayesbatch.priors.numerical import Numerical
 from bayesbatch.priors.prior import CONJUGATE_FORMS, LIMITS, NAMED_FORMS, MixturePrior, TypedPrior
 
@@ -30,7 +29,7 @@ _AT_LEAST = dict.fromkeys(("shape", "rate", "alpha", "beta", "minimum", "weight"
 _ABOVE = dict.fromkeys(("sd", "sigma", "median", "scale", "df"), 0) | {"error_factor": 1}
 
 
-class Fault(NamedTuple):
+class PriorFault(NamedTuple):
     """Rows that break a rule. The message is a template that may use the prior's numbers by name."""
 
     mask: Bools
@@ -50,8 +49,8 @@ def written(name: str, forms: Sequence[tuple[str, ...]]) -> str:
 def form_fault(name: str, given: Sequence[str], on: str, family: Family) -> str:
     """What is wrong with a prior's name or with its choice of arguments. Nothing, if they suit the family."""
     if name not in FORMS:
-        known = [*FORMS, *METHOD_NAMES]
-        if name in METHOD_NAMES:
+        known = [*FORMS, *ESTIMATORS]
+        if name in ESTIMATORS:
             return f"{name} takes the whole prior from the data, so it cannot be used here."
         return f"There is no prior {quoted(name)}.{suggestion(name, known)} The priors are {listed(known)}."
     optional = () if name in ("conjugate", "jeffreys") else (*LIMITS, "on")
@@ -69,13 +68,13 @@ def form_fault(name: str, given: Sequence[str], on: str, family: Family) -> str:
 
 
 def _family_fault(name: str, given: Sequence[str], on: str, family: Family) -> str:
-    if isinstance(family, Kernel) and not family.partition and name != "conjugate":
+    if not family.quantities and name != "conjugate":
         forms = written("conjugate", CONJUGATE_FORMS[:1])
         return f"kernel with no log_partition can only update {forms}. Use that, or give the family its log_partition."
     if name == "conjugate":
         return _conjugate_fault(given, family)
     if name == "jeffreys":
-        known = isinstance(family, ConjugateFamily | Kernel)
+        known = family.conjugate or family.partition
         return "" if known else f"{family.name} has no known Fisher information. Type it as density(formula=...)."
     numerical = not TypedPrior(name, dict.fromkeys(given, np.zeros(())), on).is_closed_form(family)
     if numerical and not on and family.parameter != family.quantities[0]:
@@ -88,26 +87,26 @@ def _family_fault(name: str, given: Sequence[str], on: str, family: Family) -> s
 
 
 def _conjugate_fault(given: Sequence[str], family: Family) -> str:
-    if isinstance(family, Kernel):
+    if family.has_kernel:
         forms = written("conjugate", CONJUGATE_FORMS[:2])
         return f"kernel cannot turn an sd into eta and tau. Write {forms}." if "sd" in given else ""
-    if not isinstance(family, ConjugateFamily):
+    if not family.conjugate:
         return f"{family.name} has no conjugate prior. Name a distribution, or type density(formula=...)."
-    if isinstance(family, NaturalFamily) and (family.mean or "eta" in given):
+    if family.natural and (family.mean or "eta" in given):
         return ""
-    name = family.conjugate.name
+    name = family.conjugate.kind.name
     return f"{family.name} cannot take conjugate({', '.join(given)}). Write {written(name, FORMS[name])}."
 
 
 @quietly
-def number_faults(prior: TypedPrior | MixturePrior, family: Family) -> list[Fault]:
+def number_faults(prior: TypedPrior | MixturePrior, family: Family) -> list[PriorFault]:
     """The rows whose numbers make no prior for this family."""
     family = family.with_variance(1.0) if family.estimates_variance else family
     faults = []
     for component in prior.components if isinstance(prior, MixturePrior) else [prior]:
-        found = [Fault(mask, text, component) for mask, text in _range_rules(component, family) if mask.any()]
+        found = [PriorFault(mask, text, component) for mask, text in _range_rules(component, family) if mask.any()]
         rules = _shape_rules(component, family, mixed=isinstance(prior, MixturePrior))
-        faults += found or [Fault(mask, text, component) for mask, text in rules if mask.any()]
+        faults += found or [PriorFault(mask, text, component) for mask, text in rules if mask.any()]
     return faults
 
 
@@ -135,16 +134,19 @@ def _range_rules(prior: TypedPrior, family: Family) -> Iterator[tuple[Bools, str
 
 
 def _shape_rules(prior: TypedPrior, family: Family, *, mixed: bool) -> Iterator[tuple[Bools, str]]:
-    belief = prior.distribution(family)
-    if isinstance(belief, Numerical):
+    distribution = prior.distribution(family)
+    if isinstance(distribution, Numerical):
         described = f"{family.name}'s {prior.on or family.parameter}"
-        empty = ~(belief.lower < belief.upper)
+        empty = ~(distribution.lower < distribution.upper)
         yield empty, f"This {prior.name} prior allows no value that {described} can take. Check its limits."
-        if isinstance(belief.shape, TypedDensity) and not empty.all() and (fault := belief.shape.fault()):
+        if isinstance(distribution.shape, TypedDensity) and not empty.all() and (fault := distribution.shape.fault()):
             yield np.ones((), bool), f"The density's formula {fault}. Correct it, or set its lower and upper."
             return
     elif prior.name == "conjugate" and "sd" in prior.numbers:
-        yield belief.propriety != YES, "conjugate's sd is {sd}, which is more than a mean of {mean} allows. Lower it."
+        yield (
+            distribution.propriety != YES,
+            "conjugate's sd is {sd}, which is more than a mean of {mean} allows. Lower it.",
+        )
     if mixed:
-        proper = belief.converges() if isinstance(belief, Numerical) else belief.propriety == YES
+        proper = distribution.converges() if isinstance(distribution, Numerical) else distribution.propriety == YES
         yield ~proper, f"The mixture's {prior.name} component is improper, so its weight means nothing. Make it proper."

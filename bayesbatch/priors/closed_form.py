@@ -1,4 +1,4 @@
-"""Beliefs that need no integration: a conjugate distribution, or a bare kernel."""
+"""Distributions that need no integration: a conjugate distribution, or a bare kernel."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from bayesbatch.core.arrays import Floats, Ints
-from bayesbatch.families.base import Likelihood, SegmentData
-from bayesbatch.families.conjugate import ConjugateFamily, NaturalFamily, log_evidence
+from bayesbatch.core.experience import SufficientStatistics
+from bayesbatch.families.base import Likelihood
 from bayesbatch.numerics.distributions import Distribution
 from bayesbatch.numerics.points import Point
 from bayesbatch.numerics.propriety import UNKNOWN, Propriety, verdict
@@ -15,7 +15,7 @@ from bayesbatch.numerics.special import floats, quietly
 from bayesbatch.priors.distribution import ParameterDistribution
 
 
-def updated_kernel(eta: Floats, tau: Floats, sums: SegmentData) -> tuple[Floats, Floats]:
+def updated_kernel(eta: Floats, tau: Floats, sums: SufficientStatistics) -> tuple[Floats, Floats]:
     """The conjugate update."""
     return eta + sums.statistic, tau + sums.exposure
 
@@ -24,7 +24,6 @@ def updated_kernel(eta: Floats, tau: Floats, sums: SegmentData) -> tuple[Floats,
 class ClosedForm(ParameterDistribution):
     """Any instance of the family's conjugate distribution."""
 
-    family: ConjugateFamily
     distribution: Distribution
     typed_kernel: tuple[Floats, Floats] | None = None
     """eta and tau, where they came first. Going to the familiar form and back would disturb their last digit."""
@@ -33,23 +32,34 @@ class ClosedForm(ParameterDistribution):
 
     @cached_property
     def _kernel(self) -> tuple[Floats, Floats] | None:
-        if self.typed_kernel or not isinstance(self.family, NaturalFamily):
+        if self.typed_kernel or not self.family.natural:
             return self.typed_kernel
-        return self.family.to_kernel(self.distribution)
+        return self.family.natural.to_kernel(self.distribution)
 
-    def updated(self, sums: SegmentData, likelihood: Likelihood) -> "ClosedForm":
-        posterior = self.family.posterior(self.distribution, sums.statistic, sums.exposure)
+    def updated(self, sums: SufficientStatistics, likelihood: Likelihood) -> "ClosedForm":
+        posterior = self.conjugate.update(self.distribution, sums.statistic, sums.exposure)
         kernel = updated_kernel(*self._kernel, sums) if self._kernel else None
-        if kernel and any(np.isnan(each).any() for each in self.distribution.parameters.values()):
+        if (
+            kernel
+            and self.family.natural
+            and any(np.isnan(each).any() for each in self.distribution.parameters.values())
+        ):
             # A normal kernel with tau ≤ 0 has no familiar form to add to.
-            assert isinstance(self.family, NaturalFamily)
-            posterior = self.family.from_kernel(*kernel)
+            posterior = self.family.natural.from_kernel(*kernel)
         return replace(self, distribution=posterior, typed_kernel=kernel, source=(self.distribution, likelihood))
 
     @cached_property
-    def log_evidence(self) -> Floats:
+    @quietly
+    def log_marginal(self) -> Floats:
+        # Bayes' rule gives m(y) = likelihood × prior / posterior at any parameter. At the posterior's centre each
+        # of the three keeps its digits, where differences of lgamma would lose them.
         assert self.source
-        return log_evidence(self.source[0], self.distribution, self.source[1])
+        (prior, likelihood), centre = self.source, self.distribution.landmarks()[0].point
+        return likelihood.relative(centre, ...) + (prior.log_density(centre) - self.distribution.log_density(centre))
+
+    @property
+    def closed_form(self) -> Distribution:
+        return self.distribution
 
     @cached_property
     def propriety(self) -> Propriety:
@@ -80,12 +90,12 @@ class ClosedForm(ParameterDistribution):
         return self.distribution.limits()
 
     def statistic_cdf(self, statistic: Floats, exposure: Floats, rows: Ints) -> Floats:
-        return self.family.predictive(self._of(rows), exposure).cdf(statistic)
+        return self.conjugate.predictive(self._of(rows), exposure).cdf(statistic)
 
     def statistic_quantile(self, probability: float, exposure: Floats) -> Floats:
-        return self.family.predictive(self.distribution, exposure).quantile(probability)
+        return self.conjugate.predictive(self.distribution, exposure).quantile(probability)
 
-    def credibility(self, sums: SegmentData) -> Floats:
+    def credibility(self, sums: SufficientStatistics, estimate: Floats) -> Floats:
         weight = self.family.credibility(self.distribution, sums, self.quantity)
         blends = ~np.isnan(self.moments()[0])
         if self._kernel and self.quantity == self.family.mean:
@@ -101,11 +111,11 @@ class BareKernel(ParameterDistribution):
     eta: Floats
     tau: Floats
 
-    def updated(self, sums: SegmentData, likelihood: Likelihood) -> "BareKernel":
+    def updated(self, sums: SufficientStatistics, likelihood: Likelihood) -> "BareKernel":
         return BareKernel(self.family, *updated_kernel(self.eta, self.tau, sums))
 
     @property
-    def log_evidence(self) -> Floats:
+    def log_marginal(self) -> Floats:
         return floats(np.nan)
 
     @property

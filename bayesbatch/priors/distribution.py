@@ -1,4 +1,4 @@
-"""What is believed about each segment's parameter, before or after its data: one interface for every kind."""
+"""The distribution of each segment's parameter, before or after its data: one interface for every kind of prior."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
@@ -7,8 +7,10 @@ from typing import Self
 import numpy as np
 
 from bayesbatch.core.arrays import Bools, Floats, Ints
-from bayesbatch.families.base import Family, Likelihood, SegmentData
-from bayesbatch.families.conjugate import ConjugateFamily
+from bayesbatch.core.experience import SufficientStatistics
+from bayesbatch.families.base import Family, Likelihood
+from bayesbatch.families.conjugate import Conjugate
+from bayesbatch.numerics.distributions import Distribution
 from bayesbatch.numerics.points import Point
 from bayesbatch.numerics.predictive import count_quantile
 from bayesbatch.numerics.propriety import Propriety
@@ -28,17 +30,28 @@ class ParameterDistribution(ABC):
     family: Family
     quantity: Transform = field(default=IDENTITY, kw_only=True)
 
+    @property
+    def conjugate(self) -> Conjugate:
+        """The family's conjugate prior, for code that is reached only where it has one."""
+        assert self.family.conjugate
+        return self.family.conjugate
+
+    @property
+    def closed_form(self) -> Distribution | None:
+        """The conjugate distribution from which its quantiles are read, if there is one."""
+        return None
+
     def about(self, quantity: Transform) -> Self:
-        """The same belief, reporting on another quantity."""
+        """The same distribution, reporting on another quantity."""
         return self if quantity == self.quantity else replace(self, quantity=quantity)
 
     @abstractmethod
-    def updated(self, sums: SegmentData, likelihood: Likelihood) -> "ParameterDistribution":
+    def updated(self, sums: SufficientStatistics, likelihood: Likelihood) -> "ParameterDistribution":
         """The posterior."""
 
     @property
     @abstractmethod
-    def log_evidence(self) -> Floats:
+    def log_marginal(self) -> Floats:
         """Of a posterior, log m(y) less the likelihood's constant. It is −∞ for data that the prior rules out."""
 
     @property
@@ -62,7 +75,7 @@ class ParameterDistribution(ABC):
 
     @abstractmethod
     def parameter_density(self, point: Point) -> Floats:
-        """The density of a belief about one segment, at any number of points inside its support."""
+        """The density of a distribution about one segment, at any number of points inside its support."""
 
     @abstractmethod
     def statistic_cdf(self, statistic: Floats, exposure: Floats, rows: Ints) -> Floats:
@@ -80,12 +93,12 @@ class ParameterDistribution(ABC):
     def inexact(self) -> Bools:
         return np.zeros((), bool)
 
-    def credibility(self, sums: SegmentData) -> Floats:
-        """Of a prior, the weight that this data gets, where the posterior mean is a straight blend."""
+    def credibility(self, sums: SufficientStatistics, estimate: Floats) -> Floats:
+        """Of a prior, the weight that this data gets in the estimate, where that is a straight blend."""
         return floats(np.nan)
 
-    def quantile(self, probability: float) -> Floats:
-        parameter = self.parameter_quantile(probability if self.quantity.rising else 1 - probability)
+    def quantile(self, probability: float, rows: Ints | None = None) -> Floats:
+        parameter = self.parameter_quantile(probability if self.quantity.rising else 1 - probability, rows)
         return self.quantity.forward(parameter).value
 
     def above(self, threshold: float) -> Floats:
@@ -94,7 +107,7 @@ class ParameterDistribution(ABC):
 
     @quietly
     def density(self, values: Floats) -> Floats:
-        """The quantity's density, for a belief about one segment."""
+        """The quantity's density, for a distribution about one segment."""
         point, (lower, upper) = self.quantity.inverse(Point(values)), self.parameter_support()
         found = self.parameter_density(point) * np.exp(-self.quantity.log_slope(point))
         outside = np.where(np.isnan(self.quantile(0.5)), np.nan, 0.0)
@@ -103,10 +116,9 @@ class ParameterDistribution(ABC):
     @quietly
     def statistic_quantile(self, probability: float, exposure: Floats) -> Floats:
         """A predictive quantile of the statistic, by a search that starts from the nearest closed form."""
-        family = self.family
-        assert isinstance(family, ConjugateFamily)
+        family, conjugate = self.family, self.conjugate
         low, high, exposure = together(*(self.parameter_quantile(each).value for each in (0.16, 0.84)), exposure)
-        nearest = family.predictive(family.from_moments((low + high) / 2, (high - low) / 2, family.parameter), exposure)
+        nearest = conjugate.predictive(IDENTITY.matching(conjugate.kind, (low + high) / 2, (high - low) / 2), exposure)
         guess, step = nearest.quantile(probability), nearest.moments()[1] / 30
         guess = np.where(np.isnan(low) | ~(exposure > 0), np.nan, np.where(np.isfinite(guess), guess, exposure))
         step = np.where(step > 0, step, np.abs(guess) / 30)
@@ -115,6 +127,6 @@ class ParameterDistribution(ABC):
             return self.statistic_cdf(statistic, exposure[rows], rows)
 
         if family.counts:
-            return count_quantile(cdf, probability, guess, step, family.greatest_statistic(exposure))
+            return count_quantile(cdf, probability, guess, step, conjugate.greatest_statistic(exposure))
         near_enough = 1e-8 * min(probability, 1 - probability)
         return first_reaching(cdf, probability, guess, step, tolerance=1e-12, near_enough=near_enough)

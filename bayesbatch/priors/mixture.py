@@ -1,4 +1,4 @@
-"""A weighted sum of beliefs. Data updates each of them, and moves weight to those that expected it."""
+"""A weighted sum of distributions. Data updates each of them, and moves weight to those that expected it."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from bayesbatch.core.arrays import Bools, Floats, Ints
-from bayesbatch.families.base import Likelihood, SegmentData
+from bayesbatch.core.experience import SufficientStatistics
+from bayesbatch.families.base import Likelihood
 from bayesbatch.numerics.points import Point
 from bayesbatch.numerics.propriety import UNKNOWN, YES, Propriety, verdict
 from bayesbatch.numerics.search import first_reaching
@@ -29,14 +30,14 @@ class Mixture(ParameterDistribution):
         return replace(self, quantity=quantity, components=tuple(each.about(quantity) for each in self.components))
 
     @quietly
-    def updated(self, sums: SegmentData, likelihood: Likelihood) -> "Mixture":
+    def updated(self, sums: SufficientStatistics, likelihood: Likelihood) -> "Mixture":
         components = tuple(each.updated(sums, likelihood) for each in self.components)
-        evidence = _stacked((each.log_evidence for each in components), sums.exposure)
-        return replace(self, log_weights=self.log_weights - self.log_evidence + evidence, components=components)
+        evidence = _stacked((each.log_marginal for each in components), sums.exposure)
+        return replace(self, log_weights=self.log_weights - self.log_marginal + evidence, components=components)
 
     @cached_property
     @quietly
-    def log_evidence(self) -> Floats:
+    def log_marginal(self) -> Floats:
         return floats(np.logaddexp.reduce(self.log_weights))
 
     @cached_property
@@ -66,7 +67,7 @@ class Mixture(ParameterDistribution):
 
     @property
     def impossible(self) -> Bools:
-        return np.asarray(self.log_evidence == -np.inf)
+        return np.asarray(self.log_marginal == -np.inf)
 
     @property
     def inexact(self) -> Bools:

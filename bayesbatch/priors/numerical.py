@@ -1,4 +1,4 @@
-"""Beliefs with no closed form: any density times any likelihood, integrated."""
+"""Distributions with no closed form: any density times any likelihood, integrated."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from bayesbatch.core.arrays import Bools, Floats, Ints
-from bayesbatch.families.base import Likelihood, SegmentData
-from bayesbatch.families.conjugate import ConjugateFamily
+from bayesbatch.core.experience import SufficientStatistics
+from bayesbatch.families.base import Likelihood
 from bayesbatch.numerics.distributions import Density
 from bayesbatch.numerics.peaks import Integrand
 from bayesbatch.numerics.points import Landmark, Point, scale_for
@@ -35,9 +35,9 @@ class Numerical(ParameterDistribution):
     typed: Mapping[str, Floats] = field(default_factory=dict)
     """The prior's parameters, for the audit columns."""
     prior: "Numerical | None" = None
-    data: tuple[SegmentData, Likelihood] | None = None
+    data: tuple[SufficientStatistics, Likelihood] | None = None
 
-    def updated(self, sums: SegmentData, likelihood: Likelihood) -> "Numerical":
+    def updated(self, sums: SufficientStatistics, likelihood: Likelihood) -> "Numerical":
         lower, upper, _ = together(
             np.maximum(self.lower, likelihood.lower), np.minimum(self.upper, likelihood.upper), sums.exposure
         )
@@ -50,7 +50,7 @@ class Numerical(ParameterDistribution):
     @cached_property
     @quietly
     def _integrand(self) -> Integrand:
-        # It must not refer to this belief, or the two would keep each block's panels alive in a cycle.
+        # It must not refer to this distribution, or the two would keep each block's panels alive in a cycle.
         shape, on, data = self.shape, self.on, self.data
 
         def log_density(point: Point, rows: Ints) -> Floats:
@@ -85,7 +85,7 @@ class Numerical(ParameterDistribution):
 
     @property
     @quietly
-    def log_evidence(self) -> Floats:
+    def log_marginal(self) -> Floats:
         assert self.prior
         return np.where(self.prior.propriety == YES, self._integral.log_mass - self.prior._integral.log_mass, np.nan)
 
@@ -110,6 +110,15 @@ class Numerical(ParameterDistribution):
     def moments(self) -> tuple[Floats, Floats]:
         return self._integral.mean, self._integral.sd
 
+    @quietly
+    def credibility(self, sums: SufficientStatistics, estimate: Floats) -> Floats:
+        if not isinstance(self.shape, TypedKernel) or self.quantity != self.family.mean:
+            return floats(np.nan)
+        # A kernel's mean is eta / tau only if its density vanishes at both ends, so that is checked.
+        eta, tau = updated_kernel(self.shape.eta, self.shape.tau, sums)
+        blends = np.isclose(self.moments()[0], self.shape.eta / self.shape.tau, rtol=1e-6, atol=1e-12)
+        return np.where(blends & np.isclose(estimate, eta / tau, rtol=1e-6, atol=1e-12), sums.exposure / tau, np.nan)
+
     def _own(self, rows: Ints | None) -> Ints:
         if rows is None:
             return np.arange(len(self.lower))
@@ -130,9 +139,9 @@ class Numerical(ParameterDistribution):
         return self.lower, self.upper
 
     def statistic_cdf(self, statistic: Floats, exposure: Floats, rows: Ints) -> Floats:
-        family = self.family
-        assert isinstance(family, ConjugateFamily)
-        (step,) = family.landmarks(SegmentData(statistic, exposure))
+        (step,) = self.family.landmarks(SufficientStatistics(statistic, exposure))
         return self._integral.average(
-            lambda point, each: family.sampling_cdf(statistic[each], exposure[each], point), step, self._own(rows)
+            lambda point, each: self.conjugate.sampling_cdf(statistic[each], exposure[each], point),
+            step,
+            self._own(rows),
         )

@@ -10,12 +10,12 @@ from bayesbatch.core.arrays import Floats, Ints
 from bayesbatch.core.issues import Code, InputError, Issue, refusal, stop_on_errors
 from bayesbatch.core.prior_table import PriorTable
 from bayesbatch.core.wording import canonical, counted, figure, listed
-from bayesbatch.families import ConjugateFamily, Family
+from bayesbatch.empirical_bayes import ESTIMATORS
+from bayesbatch.families import Family
 from bayesbatch.formulas.parser import Call, parse_formula, parse_mixture
 from bayesbatch.numerics.special import floats
 from bayesbatch.numerics.transforms import IDENTITY
 from bayesbatch.priors.checks import FORMS, form_fault, number_faults
-from bayesbatch.priors.methods import METHOD_NAMES
 from bayesbatch.priors.prior import CONJUGATE_FORMS, MixturePrior, Prior, TypedPrior
 
 __all__ = ["PARAMETER_NAMES", "Prior", "parse_prior", "priors_from_table"]
@@ -109,11 +109,11 @@ def _from_cells(words: Mapping[str, str], numbers: Mapping[str, Floats], family:
     text = words.get("distribution") or _implied_distribution(given, family, where)
     terms = parse_mixture(text, where)
     name = terms[0][1].name
-    if len(terms) > 1 or terms[0][0] != 1 or terms[0][1].arguments or name in METHOD_NAMES:
+    if len(terms) > 1 or terms[0][0] != 1 or terms[0][1].arguments or name in ESTIMATORS:
         if given:
             message = f"The distribution cell gives the whole prior, but the row also fills {listed(given)}. Clear one."
             raise refusal(Code.BAD_PRIOR, where, message)
-        if name in METHOD_NAMES and len(terms) == 1:
+        if name in ESTIMATORS and len(terms) == 1:
             return text if terms[0][1].arguments else name
         return _from_terms(terms, family, where)
     on = canonical(words.get("on", ""))
@@ -126,15 +126,15 @@ def _from_cells(words: Mapping[str, str], numbers: Mapping[str, Floats], family:
 def _implied_distribution(given: list[str], family: Family, where: str) -> str:
     """The form of the conjugate prior that a row's filled columns stand for."""
     forms = dict.fromkeys(CONJUGATE_FORMS, "conjugate")
-    if isinstance(family, ConjugateFamily):
-        (familiar,) = FORMS[family.conjugate.name]
+    if family.conjugate:
+        (familiar,) = FORMS[kind := family.conjugate.kind.name]
         if familiar in forms and set(familiar) <= set(given) and family.mean != IDENTITY:
             message = (
                 f"mean and sd could describe the amounts or {family.parameter}. "
-                f"In a distribution column, write conjugate for the first or {family.conjugate.name} for the second."
+                f"In a distribution column, write conjugate for the first or {kind} for the second."
             )
             raise refusal(Code.BAD_PRIOR, where, message)
-        forms[familiar] = family.conjugate.name
+        forms[familiar] = kind
     for form, name in forms.items():
         if set(form) == set(given) - {"lower", "upper", "on"}:
             return name

@@ -1,4 +1,4 @@
-"""A prior as it was given, for some segments. It becomes a belief once it meets its family."""
+"""A prior as it was given, for some segments. It becomes a distribution once it meets its family."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
@@ -9,8 +9,8 @@ import numpy as np
 from scipy import special
 
 from bayesbatch.core.arrays import Floats, Ints
-from bayesbatch.families import ConjugateFamily, Family, NaturalFamily
-from bayesbatch.families.kernel import Kernel
+from bayesbatch.families import Family
+from bayesbatch.families.conjugate import Conjugate
 from bayesbatch.formulas.parser import Formula
 from bayesbatch.numerics.distributions import Beta, Density, Gamma, Normal, Pareto
 from bayesbatch.numerics.points import Point, pick
@@ -43,6 +43,11 @@ NAMED_FORMS: dict[str, dict[tuple[str, ...], Callable[..., Density]]] = {
 
 class Prior(ABC):
     """Its parameters are arrays over segments, or single numbers that all of them share."""
+
+    @property
+    def describes_past(self) -> bool:
+        """Whether it is the prior of the data in hand. A trend's is that of the next period."""
+        return True
 
     @abstractmethod
     def take(self, indices: Ints) -> Self:
@@ -84,18 +89,16 @@ class TypedPrior(Prior):
         return replace(self, numbers={name: pick(each, indices) for name, each in self.numbers.items()})
 
     def is_closed_form(self, family: Family) -> bool:
-        if isinstance(family, Kernel):
-            return family.partition is None
-        if not isinstance(family, ConjugateFamily):
-            return False
+        if not family.conjugate:
+            return not family.quantities
         plain = self.on in ("", family.parameter) and self.numbers.keys().isdisjoint(LIMITS)
-        return self.name in ("conjugate", "jeffreys") or (self.name == family.conjugate.name and plain)
+        return self.name in ("conjugate", "jeffreys") or (self.name == family.conjugate.kind.name and plain)
 
     @quietly
     def distribution(self, family: Family) -> ParameterDistribution:
-        if isinstance(family, ConjugateFamily) and self.is_closed_form(family):
-            return self._closed_form(family)
-        if isinstance(family, Kernel) and not family.partition:
+        if family.conjugate and self.is_closed_form(family):
+            return self._closed_form(family, family.conjugate)
+        if not family.quantities:
             return BareKernel(family, *self._kernel(family))
         on = family.transforms[self.on or family.parameter]
         shape = self.shape(family)
@@ -107,15 +110,17 @@ class TypedPrior(Prior):
         typed = {} if self.name == "conjugate" else {f"{self.name}_{key}": each for key, each in self.numbers.items()}
         return Numerical(family, shape, on, lower, upper, typed)
 
-    def _closed_form(self, family: ConjugateFamily) -> ClosedForm:
+    def _closed_form(self, family: Family, conjugate: Conjugate) -> ClosedForm:
         if self.name == "jeffreys":
-            return ClosedForm(family, family.jeffreys)
+            return ClosedForm(family, conjugate.jeffreys)
         if self.name != "conjugate":
-            return ClosedForm(family, family.conjugate(**self.numbers))
+            return ClosedForm(family, conjugate.kind(**self.numbers))
         if "sd" in self.numbers:
-            return ClosedForm(family, family.from_moments(self.numbers["mean"], self.numbers["sd"]))
-        assert isinstance(family, NaturalFamily)
-        return ClosedForm(family, family.from_kernel(*self._kernel(family)), self._kernel(family))
+            return ClosedForm(
+                family, family.transform_to("").matching(conjugate.kind, self.numbers["mean"], self.numbers["sd"])
+            )
+        assert family.natural
+        return ClosedForm(family, family.natural.from_kernel(*self._kernel(family)), self._kernel(family))
 
     def _kernel(self, family: Family) -> tuple[Floats, Floats]:
         if "eta" in self.numbers:
@@ -132,7 +137,7 @@ class TypedPrior(Prior):
         if self.name in NAMED_FORMS:
             form, build = next(each for each in NAMED_FORMS[self.name].items() if self.numbers.keys() >= set(each[0]))
             return build(*(self.numbers[name] for name in form))
-        assert isinstance(family, Kernel) and family.partition
+        assert family.partition
         if self.name == "jeffreys":
             return densities.RootCurvature(family.partition)
         return densities.TypedKernel(family.partition, *self._kernel(family))

@@ -1,5 +1,6 @@
 """What must not change the answer, for every family, through the whole job."""
 
+import pickle
 import sqlite3
 
 import numpy as np
@@ -123,3 +124,23 @@ def test_the_documented_query_gives_the_same_result(convention, request):
         each.results.drop(columns=PER_ROW).set_index("region").sort_index() for each in (direct, via_query)
     )
     pd.testing.assert_frame_equal(first, second, rtol=1e-7)
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_a_result_pickles_and_is_still_written(name, tmp_path):
+    result = bayesbatch.run(bayesbatch.template(name, tmp_path / "job.xlsx", example=True))
+    copy = pickle.loads(pickle.dumps(result))
+    pd.testing.assert_frame_equal(copy.results, result.results)
+    copy.write(tmp_path / "result.xlsx")
+    assert "verified" in bayesbatch.verify(tmp_path / "result.xlsx")
+
+
+def test_a_typed_kernel_has_the_credibility_of_its_named_family():
+    data, model = (
+        pd.DataFrame({"segment": ["A"], "value": [7], "exposure": [30]}),
+        {"prior": "conjugate(eta=2, tau=10)"},
+    )
+    for limits, credibility in (("", 0.75), (", upper=-1", np.nan)):
+        family = f"kernel(log_partition=exp(theta){limits})"
+        found = bayesbatch.run(data, family=family, convention="total", quantity="mean", **model).results
+        assert found["credibility"][0] == pytest.approx(credibility, nan_ok=True)

@@ -14,9 +14,9 @@ from itertools import product
 import numpy as np
 
 from bayesbatch.core.arrays import Floats
-from bayesbatch.core.evidence import Evidence
+from bayesbatch.core.experience import Experience
 from bayesbatch.core.issues import InputError
-from tests.portfolios import evidence_of, infer_from
+from tests.portfolios import experience_of, infer_from
 
 SEGMENTS = (8, 20, 200)
 SPREADS = {"none": 0.0, "small": 0.2, "large": 0.7}
@@ -24,7 +24,7 @@ WIDE_SPREADS = {"c = 0.7": 0.7, "c = 1": 1.0, "c = 2": 2.0}
 LEAST, MOST = 0.91, 0.975
 PERIODS = 6
 
-Simulation = Callable[[np.random.Generator, int, float], tuple[Evidence, Floats]]
+Simulation = Callable[[np.random.Generator, int, float], tuple[Experience, Floats]]
 """From a number of segments and a coefficient of variation, to a portfolio and its true values."""
 
 
@@ -38,29 +38,29 @@ def sizes(random: np.random.Generator, count: int, mean: float) -> Floats:
     return mean * random.lognormal(-0.245, 0.7, count)
 
 
-def poisson(random: np.random.Generator, count: int, spread: float, events: float = 5) -> tuple[Evidence, Floats]:
+def poisson(random: np.random.Generator, count: int, spread: float, events: float = 5) -> tuple[Experience, Floats]:
     rate, exposure = 0.1 * multiples(random, count, spread), sizes(random, count, events / 0.1)
-    return evidence_of(random.poisson(rate * exposure), exposure), rate
+    return experience_of(random.poisson(rate * exposure), exposure), rate
 
 
-def sparse_poisson(random: np.random.Generator, count: int, spread: float) -> tuple[Evidence, Floats]:
+def sparse_poisson(random: np.random.Generator, count: int, spread: float) -> tuple[Experience, Floats]:
     return poisson(random, count, spread, events=1)
 
 
-def binomial(random: np.random.Generator, count: int, spread: float, events: float = 5) -> tuple[Evidence, Floats]:
+def binomial(random: np.random.Generator, count: int, spread: float, events: float = 5) -> tuple[Experience, Floats]:
     size = 9 / spread**2 - 1 if spread else 0
     chance = random.beta(0.1 * size, 0.9 * size, count) if spread else np.full(count, 0.1)
     trials = np.ceil(sizes(random, count, events / 0.1)).astype(int)
-    return evidence_of(random.binomial(trials, chance), trials), chance
+    return experience_of(random.binomial(trials, chance), trials), chance
 
 
-def sparse_binomial(random: np.random.Generator, count: int, spread: float) -> tuple[Evidence, Floats]:
+def sparse_binomial(random: np.random.Generator, count: int, spread: float) -> tuple[Experience, Floats]:
     return binomial(random, count, spread, events=1)
 
 
-def gamma(random: np.random.Generator, count: int, spread: float) -> tuple[Evidence, Floats]:
+def gamma(random: np.random.Generator, count: int, spread: float) -> tuple[Experience, Floats]:
     mean, claims = 1000 / multiples(random, count, spread), np.ceil(sizes(random, count, 4.5))
-    return evidence_of(random.gamma(2 * claims, mean / 2), claims), mean
+    return experience_of(random.gamma(2 * claims, mean / 2), claims), mean
 
 
 def _measured(random: np.random.Generator, means: Floats) -> tuple[Floats, Floats]:
@@ -69,31 +69,31 @@ def _measured(random: np.random.Generator, means: Floats) -> tuple[Floats, Float
     return random.normal(means * weight, 100 * np.sqrt(weight)), weight
 
 
-def normal(random: np.random.Generator, count: int, spread: float) -> tuple[Evidence, Floats]:
+def normal(random: np.random.Generator, count: int, spread: float) -> tuple[Experience, Floats]:
     mean = random.normal(100, 100 * spread, count)
-    return evidence_of(*_measured(random, mean[:, None])), mean
+    return experience_of(*_measured(random, mean[:, None])), mean
 
 
 def _sectors(count: int) -> Floats:
     return np.arange(count) % round(np.sqrt(count))
 
 
-def nested_normal(random: np.random.Generator, count: int, spread: float) -> tuple[Evidence, Floats]:
+def nested_normal(random: np.random.Generator, count: int, spread: float) -> tuple[Experience, Floats]:
     sector = _sectors(count)
     mean = random.normal(random.normal(100, 100 * spread, count)[sector], 100 * spread)
-    return evidence_of(*_measured(random, mean[:, None]), {"sector": sector}), mean
+    return experience_of(*_measured(random, mean[:, None]), {"sector": sector}), mean
 
 
-def nested_poisson(random: np.random.Generator, count: int, spread: float) -> tuple[Evidence, Floats]:
+def nested_poisson(random: np.random.Generator, count: int, spread: float) -> tuple[Experience, Floats]:
     sector, exposure = _sectors(count), sizes(random, count, 50)
     rate = 0.1 * multiples(random, count, spread)[sector] * multiples(random, count, spread)
-    return evidence_of(random.poisson(rate * exposure), exposure, {"sector": sector}), rate
+    return experience_of(random.poisson(rate * exposure), exposure, {"sector": sector}), rate
 
 
-def lines(random: np.random.Generator, count: int, spread: float) -> tuple[Evidence, Floats]:
+def lines(random: np.random.Generator, count: int, spread: float) -> tuple[Experience, Floats]:
     level, slope = random.normal(100, 100 * spread, (count, 1)), random.normal(10, 40 * spread, (count, 1))
     means = level + slope * (np.arange(PERIODS + 1) - (PERIODS - 1) / 2)
-    return evidence_of(*_measured(random, means[:, :-1])), means[:, -1]
+    return experience_of(*_measured(random, means[:, :-1])), means[:, -1]
 
 
 @dataclass(frozen=True)
@@ -106,9 +106,9 @@ class Case:
         """The share of true values inside their intervals. A portfolio too thin to fit gives none."""
         random, inside = np.random.default_rng([segments, round(100 * spread)]), []
         for _ in range(portfolios):
-            evidence, truth = self.simulate(random, segments, spread)
+            experience, truth = self.simulate(random, segments, spread)
             try:
-                columns = infer_from(self.family, evidence, self.prior, **settings).columns()
+                columns = infer_from(self.family, experience, self.prior, **settings).columns()
             except InputError:
                 continue
             inside.append((columns["lower"] <= truth) & (truth <= columns["upper"]))

@@ -3,24 +3,26 @@
 import pytest
 
 from bayesbatch.core.issues import InputError
-from bayesbatch.core.settings import Settings
-from bayesbatch.families import parse_family
-from bayesbatch.priors.methods import Method, parse_method
+from bayesbatch.empirical_bayes import parse_estimator
+from bayesbatch.empirical_bayes.buhlmann_straub import BuhlmannStraub
+from bayesbatch.empirical_bayes.hachemeister import Trend
+from bayesbatch.empirical_bayes.hierarchical import Hierarchical
+from bayesbatch.empirical_bayes.marginal_likelihood import MarginalLikelihood
+from tests.portfolios import model_of
 
 
-def parse(text, family="normal", **chosen):
-    settings = Settings(prior=text, segment=("Region", "Sales office"), **chosen)
-    return parse_method(text, parse_family(family, "family"), settings, "prior")
+def parse(text):
+    return parse_estimator(text, "prior")
 
 
 @pytest.mark.parametrize(
     ("text", "method"),
     [
-        (" FIT ", Method("fit")),
-        ("Bühlmann–Straub", Method("buhlmann_straub", "unbiased", "credibility")),
-        ("buhlmann straub (complement = Exposure)", Method("buhlmann_straub", "unbiased", "exposure")),
-        ("hierarchical(estimator=ohlsson)", Method("hierarchical", "ohlsson")),
-        ("trend()", Method("trend")),
+        (" FIT ", MarginalLikelihood()),
+        ("Bühlmann–Straub", BuhlmannStraub("unbiased", "credibility")),
+        ("buhlmann straub (complement = Exposure)", BuhlmannStraub("unbiased", "exposure")),
+        ("hierarchical(estimator=ohlsson)", Hierarchical("ohlsson")),
+        ("trend()", Trend()),
     ],
 )
 def test_reads_an_estimator_and_spells_it_back(text, method):
@@ -50,4 +52,4 @@ def test_leaves_other_priors_alone(text):
 )
 def test_refuses_with_the_choices_that_make_sense(text, family, chosen, words):
     with pytest.raises(InputError, match=words):
-        parse(text, family, **chosen)
+        model_of(family, text, segment=("Region", "Sales office"), **chosen)

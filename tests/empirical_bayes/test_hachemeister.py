@@ -1,18 +1,21 @@
 """Regression credibility. The reference figures are from `cm` in R's actuar, with adj.intercept."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
+import bayesbatch
 from bayesbatch.core.issues import InputError
-from tests.portfolios import evidence_of, hachemeister, infer_from
+from bayesbatch.pipeline.inference.update import infer
+from tests.portfolios import experience_of, hachemeister, infer_from
 
 PREMIUMS = [2456.519163, 1651.005246, 2071.252396, 1596.987076, 1697.871206]
 
 
 def trend(average, claims, family="normal", **settings):
-    evidence = evidence_of(average * claims, claims, half_life=settings.get("half_life"))
-    return infer_from(family, evidence, "trend", **settings)
+    experience = experience_of(average * claims, claims)
+    return infer_from(family, experience, "trend", **settings)
 
 
 def test_matches_actuar():
@@ -31,7 +34,8 @@ def test_matches_actuar_with_missing_quarters():
 
 def test_predictions_follow_the_line_and_widen_along_it():
     inference, exposure = trend(*hachemeister()), np.full(5, 1e4)
-    near, far = inference.predict(exposure), inference.predict(exposure, ahead=5)
+    later = infer(inference.result.model, inference.experience, ahead=5)
+    near, far = inference.predict(exposure), later.posterior.predict(exposure, 0.95)
     assert_allclose(near.mean / 1e4, PREMIUMS, rtol=1e-9)
     assert_allclose((far.mean - near.mean) / 1e4, 4 * inference.columns()["slope"])
     assert (far.upper - far.lower > near.upper - near.lower).all()
@@ -64,7 +68,6 @@ def test_half_life_weights_the_lines_but_not_the_variance():
 @pytest.mark.parametrize(
     ("family", "quarters", "words"),
     [
-        ("normal", 0, "trend needs periods"),
         ("normal", slice(2), "no segment has three periods"),
         ("normal(variance=1e7)", slice(1), "0 segments with periods enough for a line"),
     ],
@@ -72,3 +75,9 @@ def test_half_life_weights_the_lines_but_not_the_variance():
 def test_refuses_too_few_periods(family, quarters, words):
     with pytest.raises(InputError, match=words):
         trend(*(each[:, quarters] for each in hachemeister()), family)
+
+
+def test_refuses_a_table_with_no_periods():
+    data = pd.DataFrame({"segment": list("ABC"), "value": [1, 2, 4], "weight": 1})
+    with pytest.raises(InputError, match="no period column"):
+        bayesbatch.run(data, family="normal", convention="total", prior="trend")

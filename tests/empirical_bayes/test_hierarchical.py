@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from bayesbatch.core.columns import Flag
-from tests.portfolios import evidence_of, infer_from, simulated
+from tests.portfolios import experience_of, infer_from, simulated
 
 SECTOR = np.array([1, 1, 1, 1, 1, 2, 2, 2, 2, 3, 3, 3, 3, 3])
 UNIT = np.array([1, 1, 2, 2, 2, 1, 1, 1, 2, 1, 1, 2, 3, 3])
@@ -20,8 +20,8 @@ def three_tiers(leaf_effect=3):
 
 
 def run(estimator="buhlmann_gisler", leaf_effect=3):
-    evidence = evidence_of(*three_tiers(leaf_effect), {"sector": SECTOR, "unit": UNIT})
-    return infer_from("normal", evidence, f"hierarchical(estimator={estimator})")
+    experience = experience_of(*three_tiers(leaf_effect), {"sector": SECTOR, "unit": UNIT})
+    return infer_from("normal", experience, f"hierarchical(estimator={estimator})")
 
 
 @pytest.mark.parametrize(
@@ -46,7 +46,7 @@ def test_a_tier_with_no_spread_is_as_if_its_nodes_were_merged(estimator):
     inference = run(estimator, leaf_effect=0)
     totals, weight = (each.sum(axis=1) for each in three_tiers(0))
     _, first, unit = np.unique(10 * SECTOR + UNIT, return_index=True, return_inverse=True)
-    merged = evidence_of(np.bincount(unit, totals), np.bincount(unit, weight), {"sector": SECTOR[first]})
+    merged = experience_of(np.bincount(unit, totals), np.bincount(unit, weight), {"sector": SECTOR[first]})
     family = f"normal(variance={inference.prior_fit['within_variance'][2]})"
     expected = infer_from(family, merged, f"hierarchical(estimator={estimator})").columns()["estimate"]
     assert inference.flags()[Flag.NO_SPREAD].all()
@@ -68,7 +68,7 @@ def test_levels_lead_down_to_each_segments_prior():
 
 
 def test_a_key_column_may_share_a_name_with_a_column_of_levels():
-    levels = infer_from("normal", evidence_of(*three_tiers(), {"level": SECTOR}), "hierarchical").levels
+    levels = infer_from("normal", experience_of(*three_tiers(), {"level": SECTOR}), "hierarchical").levels
     assert list(levels["level"]) == ["", "1", "2", "3"]
     assert list(levels["node_level"]) == ["all", "level", "level", "level"]
 
@@ -83,7 +83,7 @@ def test_one_key_column_is_buhlmann_straub(name):
 def test_nodes_with_no_exposure_change_nothing_and_take_their_parents_estimate():
     totals, weight = (np.vstack([each, np.zeros((2, 4))]) for each in three_tiers())
     keys = {"sector": [*SECTOR, 1, 4], "unit": [*UNIT, 9, 1]}
-    columns, before = infer_from("normal", evidence_of(totals, weight, keys), "hierarchical").columns(), run()
+    columns, before = infer_from("normal", experience_of(totals, weight, keys), "hierarchical").columns(), run()
     assert_allclose(columns["estimate"], [*before.columns()["estimate"], *before.levels["estimate"][[1, 0]]])
     assert_allclose(columns["sd"][:14], before.columns()["sd"])
     assert columns["sd"][:14].max() < columns["sd"][14] < columns["sd"][15]
@@ -93,8 +93,8 @@ def test_recovers_simulated_variances_of_counts():
     random, sector = np.random.default_rng(3), np.arange(20_000) % 2000
     rate = random.gamma(25, 1 / 25, 2000)[sector] * random.gamma(10, 1 / 10, 20_000)
     exposure = random.uniform(5, 60, 20_000)
-    evidence = evidence_of(random.poisson(rate * exposure), exposure, {"sector": sector})
-    inference = infer_from("poisson", evidence, "hierarchical(estimator=ohlsson)")
+    experience = experience_of(random.poisson(rate * exposure), exposure, {"sector": sector})
+    inference = infer_from("poisson", experience, "hierarchical(estimator=ohlsson)")
     assert_allclose(inference.prior_fit["between_variance"], [0.04, 0.104], rtol=0.1)
     columns = inference.columns()
     assert np.mean((columns["lower"] < rate) & (rate < columns["upper"])) == pytest.approx(0.95, abs=0.01)

@@ -8,10 +8,10 @@ from scipy import stats
 
 from bayesbatch.core.columns import Flag
 from bayesbatch.core.issues import Code, InputError
-from bayesbatch.families import FAMILIES, NaturalFamily
-from tests.portfolios import evidence_of, infer_from, simulated
+from bayesbatch.families import FAMILIES
+from tests.portfolios import experience_of, infer_from, simulated
 
-FITTED = [name for name, kind in FAMILIES.items() if issubclass(kind, NaturalFamily)]
+FITTED = [name for name, kind in FAMILIES.items() if kind.link]
 
 
 def log_beta(a, b):
@@ -46,10 +46,10 @@ def fitted_parameters(columns):
     return [columns[name][0] for name in names]
 
 
-def assert_at_peak(family, evidence, log_marginal):
+def assert_at_peak(family, experience, log_marginal):
     """A Newton step in 40-digit arithmetic must move neither parameter by more than a billionth."""
-    inference = infer_from(family, evidence)
-    pairs = [(mp.mpf(y), mp.mpf(w)) for y, w in zip(evidence.statistic, evidence.exposure, strict=True)]
+    inference = infer_from(family, experience)
+    pairs = [(mp.mpf(y), mp.mpf(w)) for y, w in zip(experience.statistic, experience.exposure, strict=True)]
     with mp.workdps(40):
         found = [mp.mpf(each) for each in fitted_parameters(inference.columns())]
 
@@ -81,20 +81,20 @@ def test_keeps_its_digits_with_huge_counts_and_a_tiny_spread(family, log_margina
     random = np.random.default_rng(1)
     trials = random.integers(10**9, 4 * 10**9, 12)
     events = random.binomial(trials, random.normal(0.2, 4e-5, 12))
-    assert_at_peak(family, evidence_of(events, trials), log_marginal)
+    assert_at_peak(family, experience_of(events, trials), log_marginal)
 
 
 def test_finds_a_very_wide_spread_among_rare_events():
     events = np.zeros(30)
     events[:3] = 40, 1, 900
-    assert_at_peak("poisson", evidence_of(events, np.linspace(1, 3, 30)), negative_binomial)
+    assert_at_peak("poisson", experience_of(events, np.linspace(1, 3, 30)), negative_binomial)
 
 
 @pytest.mark.parametrize("name", FITTED)
 def test_recovers_a_simulated_prior(name):
-    family, evidence = simulated(name, 20_000)
-    truth = infer_from(family, evidence.take(np.arange(1)), FAMILIES[name].example.prior).columns()
-    found = infer_from(family, evidence, prior_uncertainty=False).columns()
+    family, experience = simulated(name, 20_000)
+    truth = infer_from(family, experience.take(np.arange(1)), FAMILIES[name].example.prior).columns()
+    found = infer_from(family, experience, prior_uncertainty=False).columns()
     assert_allclose(found["prior_estimate"][0], truth["prior_estimate"], rtol=0.015)
     assert_allclose(fitted_parameters(found), fitted_parameters(truth), rtol=0.08)
 
@@ -110,14 +110,14 @@ def test_takes_the_higher_of_two_peaks(giants, wide_wins):
     assert not rising[0] and (rising[:-1] & ~rising[1:]).sum() == 1
     assert (profile.argmax() > 0) == wide_wins
 
-    row = infer_from("normal(variance=1)", evidence_of(value * weight, weight)).prior_fit.iloc[0]
+    row = infer_from("normal(variance=1)", experience_of(value * weight, weight)).prior_fit.iloc[0]
     assert row["between_variance"] == pytest.approx(variances[profile.argmax()], rel=2e-3)
     assert row["likelihood_ratio"] == pytest.approx(2 * (profile.max() - profile[0]), abs=1e-4)
 
 
 def test_no_spread_is_the_pooled_value_with_an_interval():
     events, exposure = np.array([10, 21, 29, 41, 0]), np.array([100, 200, 300, 400, 0])
-    inference = infer_from("poisson", evidence_of(events, exposure))
+    inference = infer_from("poisson", experience_of(events, exposure))
     columns = inference.columns()
     assert inference.flags()[Flag.NO_SPREAD].all()
     assert_allclose(columns["estimate"], 0.101, rtol=1e-13)
@@ -129,7 +129,7 @@ def test_no_spread_is_the_pooled_value_with_an_interval():
 
 
 def test_single_trials_show_no_spread():
-    inference = infer_from("binomial", evidence_of([1, 0, 0, 1, 0, 0, 0], 1))
+    inference = infer_from("binomial", experience_of([1, 0, 0, 1, 0, 0, 0], 1))
     assert inference.flags()[Flag.NO_SPREAD].all()
     assert_allclose(inference.columns()["estimate"], 2 / 7)
 
@@ -137,10 +137,10 @@ def test_single_trials_show_no_spread():
 @pytest.mark.parametrize("prior", ["fit", "buhlmann_straub", "hierarchical"])
 @pytest.mark.parametrize("unit", [1e-9, 1e12])
 def test_the_unit_of_exposure_only_rescales(prior, unit):
-    _, evidence = simulated("poisson", 12)
+    _, experience = simulated("poisson", 12)
     keys = {"region": np.arange(12) % 3}
     usual, rescaled = (
-        infer_from("poisson", evidence_of(evidence.statistic, evidence.exposure * each, keys), prior).columns()
+        infer_from("poisson", experience_of(experience.statistic, experience.exposure * each, keys), prior).columns()
         for each in (1, unit)
     )
     assert_allclose(rescaled["credibility"], usual["credibility"], rtol=1e-9)
@@ -149,15 +149,17 @@ def test_the_unit_of_exposure_only_rescales(prior, unit):
 
 
 def test_it_does_not_matter_which_outcome_is_counted():
-    _, evidence = simulated("binomial", 9)
-    successes = infer_from("binomial", evidence).columns()
-    failures = infer_from("binomial", evidence_of(evidence.exposure - evidence.statistic, evidence.exposure)).columns()
+    _, experience = simulated("binomial", 9)
+    successes = infer_from("binomial", experience).columns()
+    failures = infer_from(
+        "binomial", experience_of(experience.exposure - experience.statistic, experience.exposure)
+    ).columns()
     assert_allclose(1 - failures["upper"], successes["lower"], rtol=1e-8)
     assert_allclose(failures["sd"], successes["sd"], rtol=1e-8)
 
 
 def test_a_fitted_prior_may_have_no_mean():
-    inference = infer_from("exponential", evidence_of([3, 5e2, 4e4, 9e6, 0.2], 4))
+    inference = infer_from("exponential", experience_of([3, 5e2, 4e4, 9e6, 0.2], 4))
     columns = inference.columns()
     assert columns["prior_gamma_shape"][0] < 1
     assert np.isnan(columns["prior_estimate"]).all() and np.isnan(inference.prior_fit["between_variance"][0])
@@ -176,5 +178,5 @@ def test_a_fitted_prior_may_have_no_mean():
 )
 def test_stops_and_asks_for_a_prior(family, totals, exposure, code, words):
     with pytest.raises(InputError, match=f"No prior is given.*{words}.*set prior") as caught:
-        infer_from(family, evidence_of(totals, exposure))
+        infer_from(family, experience_of(totals, exposure))
     assert caught.value.problems[0].code is code

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from tests.benchmarks import coverage
-from tests.portfolios import evidence_of, infer_from, simulated
+from tests.portfolios import experience_of, infer_from, simulated
 
 C = np.geomspace(1e-4, 300, 1500)[:, None]
 WEIGHT_IN_LOG_C = C * np.sqrt(C) / (1 + C**2)
@@ -15,7 +15,7 @@ WEIGHT_IN_LOG_C = C * np.sqrt(C) / (1 + C**2)
 @pytest.mark.parametrize("value", [[3, -1, 0.5, 1, -2, 2, 0], [30, -11, 4, 9, -2, 21, 0]])
 def test_normal_error_matches_dense_integration(value):
     value, weight = np.array(value), np.array([0.1, 0.3, 1, 0.5, 0.2, 0.1, 2])
-    columns = infer_from("normal(variance=1)", evidence_of(value * weight, weight)).columns()
+    columns = infer_from("normal(variance=1)", experience_of(value * weight, weight)).columns()
 
     between = C**2 / stats.gmean(weight)
     precision = 1 / (between + 1 / weight)
@@ -30,9 +30,9 @@ def test_normal_error_matches_dense_integration(value):
 
 @pytest.mark.parametrize("prior", ["fit", "buhlmann_straub"])
 def test_poisson_error_matches_a_grid_over_both_parameters(prior):
-    _, evidence = simulated("poisson", 8)
-    events, exposure = evidence.statistic, evidence.exposure
-    columns = infer_from("poisson", evidence, prior).columns()
+    _, experience = simulated("poisson", 8)
+    events, exposure = experience.statistic, experience.exposure
+    columns = infer_from("poisson", experience, prior).columns()
 
     shape = C[::10, :, None] ** -2
     rate = shape / np.geomspace(0.02, 0.4, 200)[:, None]
@@ -64,7 +64,7 @@ def test_prob_above_agrees_with_the_interval(name):
 
 def test_a_known_prior_with_no_spread_is_a_point():
     inference = infer_from(
-        "binomial", evidence_of([5, 10, 15], [50, 100, 150]), prior_uncertainty=False, threshold=0.09
+        "binomial", experience_of([5, 10, 15], [50, 100, 150]), prior_uncertainty=False, threshold=0.09
     )
     columns = inference.columns()
     assert_allclose([columns["lower"], columns["upper"]], 0.1)
@@ -91,7 +91,7 @@ def test_intervals_hold_where_a_known_prior_fails(case):
 @pytest.mark.parametrize("prior", ["fit", "buhlmann_straub", "hierarchical"])
 @pytest.mark.parametrize("family", ["exponential", "geometric"])
 def test_a_mean_that_is_a_reciprocal_keeps_its_sd_and_a_sane_interval(family, prior):
-    columns = infer_from(family, evidence_of([3, 1, 9, 0], [1, 2, 2, 0]), prior).columns()
+    columns = infer_from(family, experience_of([3, 1, 9, 0], [1, 2, 2, 0]), prior).columns()
     assert (columns["sd"] > columns["sd_given_prior"]).all()
     # An inverse gamma of shape 1 has its 97.5% point at 39.5 times its scale.
     assert (columns["upper"] < 40 * (columns["estimate"] + 1)).all()
@@ -99,5 +99,5 @@ def test_a_mean_that_is_a_reciprocal_keeps_its_sd_and_a_sane_interval(family, pr
 
 def test_a_loss_at_the_minimum_does_not_send_the_tail_index_to_zero():
     counts = np.array([1, 1, 2, 1, 3])
-    columns = infer_from("pareto(minimum=1)", evidence_of(counts * np.log([1, 2, 5, 9, 1.5]), counts)).columns()
+    columns = infer_from("pareto(minimum=1)", experience_of(counts * np.log([1, 2, 5, 9, 1.5]), counts)).columns()
     assert (columns["lower"] > 0.999 * stats.expon.ppf(0.025, scale=columns["estimate"])).all()

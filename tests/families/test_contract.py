@@ -6,15 +6,15 @@ from scipy import integrate
 
 from bayesbatch.core.columns import declared
 from bayesbatch.core.issues import InputError
-from bayesbatch.families import FAMILIES, ConjugateFamily, NaturalFamily, parse_family
+from bayesbatch.families import FAMILIES, parse_family
 from bayesbatch.numerics.points import Point
 from bayesbatch.priors.parsing import parse_prior
 from bayesbatch.priors.prior import TypedPrior
 from tests.updates import FIGURES, from_rows, from_sums, results, table
 
 EVERY = [parse_family(each.example.family, "family") for each in FAMILIES.values()]
-CONJUGATE = [each for each in EVERY if isinstance(each, ConjugateFamily)]
-NATURAL = [each for each in EVERY if isinstance(each, NaturalFamily)]
+CONJUGATE = [each for each in EVERY if each.conjugate]
+NATURAL = [each for each in EVERY if each.natural]
 
 
 def over(families):
@@ -54,8 +54,16 @@ def draw(distribution, random, count):
 @over(EVERY)
 def test_it_describes_itself(family):
     assert parse_family(family.call.upper().replace("_", " "), "family") == family
-    assert family.usage.startswith(family.name)
-    assert all([family.purpose, family.likelihood, family.row_meaning, family.conjugate_prior, family.propriety])
+    assert family.help.usage.startswith(family.name)
+    assert all(
+        [
+            family.help.purpose,
+            family.help.likelihood,
+            family.help.row_meaning,
+            family.help.conjugate_prior,
+            family.help.propriety,
+        ]
+    )
     assert all("paid" in family.quantity_label(each, "paid", "years") for each in family.quantities)
 
 
@@ -130,10 +138,12 @@ def test_closed_form_equals_quadrature_at_extremes(family):
     random, count = np.random.default_rng(8), 300
     first, second, exposure, statistic = 10 ** random.uniform([-1, -2, 0, -1], 7, (count, 4)).T
     exposure = exposure.round()
-    if family.conjugate.name == "normal":
+    if family.conjugate.kind.name == "normal":
         first, second, statistic = np.log(first), second**0.2, exposure * np.log(statistic)
-    statistic = np.minimum(statistic.round() if family.counts else statistic, family.greatest_statistic(exposure))
-    prior = family.conjugate(first, second)
+    statistic = np.minimum(
+        statistic.round() if family.counts else statistic, family.conjugate.greatest_statistic(exposure)
+    )
+    prior = family.conjugate.kind(first, second)
     closed, numerical = (
         results(family.call, each, statistic, exposure)
         for each in (TypedPrior(prior.name, prior.parameters), by_quadrature(family, prior))
@@ -150,7 +160,7 @@ def test_closed_form_equals_quadrature_at_extremes(family):
 def test_the_predictive_matches_simulation(family, rows):
     found = from_rows(family.call, family.example.prior, *simulated(family, 1, 2), level=0.8)
     row, random, draws = table(found).iloc[0], np.random.default_rng(3), 100_000
-    posterior = family.conjugate(*row.filter(like=f"posterior_{family.conjugate.name}_"))
+    posterior = family.conjugate.kind(*row.filter(like=f"posterior_{family.conjugate.kind.name}_"))
     parameters, ahead = draw(posterior, random, draws), np.full(draws, float(family.example.exposure[1]))
     totals = sum(family.example.values(random, parameters, ahead) for _ in range(rows))
     (mean,), (lower,), (upper,) = found.predict(rows * ahead[:1])
@@ -184,7 +194,7 @@ def test_data_from_the_prior_is_covered_and_seldom_conflicts(family):
 def test_updating_twice_equals_updating_once(family):
     values, exposure = simulated(family)
     first = table(from_rows(family.call, family.example.prior, values[:, :1], exposure[:, :1]))
-    carried = family.conjugate(*first.filter(like=f"posterior_{family.conjugate.name}_").to_numpy().T)
+    carried = family.conjugate.kind(*first.filter(like=f"posterior_{family.conjugate.kind.name}_").to_numpy().T)
     second = table(from_rows(family.call, TypedPrior(carried.name, carried.parameters), values[:, 1:], exposure[:, 1:]))
     once = table(from_rows(family.call, family.example.prior, values, exposure))
     np.testing.assert_allclose(second[FIGURES], once[FIGURES], rtol=1e-11)
@@ -193,7 +203,7 @@ def test_updating_twice_equals_updating_once(family):
 @over_quantities(CONJUGATE)
 def test_moments_lead_back_to_the_distribution(family, quantity):
     prior = example_prior(family)
-    again = family.from_moments(*family.transforms[quantity].moments(prior), quantity)
+    again = family.transforms[quantity].matching(family.conjugate.kind, *family.transforms[quantity].moments(prior))
     np.testing.assert_allclose(list(again.parameters.values()), list(prior.parameters.values()))
 
 

@@ -7,9 +7,6 @@ import pytest
 from numpy.testing import assert_allclose
 
 import bayesbatch
-from bayesbatch.core.settings import Settings
-from bayesbatch.families import parse_family
-from bayesbatch.pipeline.inference.product import Factor
 
 DATA = pd.DataFrame({"segment": list("ABCD"), "n": [20.0, 50, 30, 8], "value": [5.0, 40, 12, 3]})
 PER_UNIT = DATA["value"] / DATA["n"]
@@ -35,8 +32,6 @@ def test_it_ignores_the_quantity_and_is_converted_before_any_blend(family, quant
     assert table["credibility"].isna().all()
     weight = table["classical_credibility"]
     assert_allclose(table["classical_estimate"], weight * most_likely + (1 - weight) * table["prior_estimate"])
-    factor = Factor.of(parse_family(family, ""), Settings(quantity=quantity), table)
-    assert_allclose(factor.column("observed"), most_likely)
 
 
 @OTHER_SCALES

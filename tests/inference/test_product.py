@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import integrate, stats
+from scipy import integrate, optimize, stats
 
+import bayesbatch
 from bayesbatch.core.issues import InputError
-from bayesbatch.core.settings import Settings
-from bayesbatch.families import parse_family
-from bayesbatch.pipeline.inference.product import Factor, product
-from tests.updates import results
+from bayesbatch.pipeline.inference.product import product
+from tests.portfolios import experience_of, infer_from
+from tests.updates import from_sums
 
 COUNTS = ("poisson", "gamma(shape=2, rate=20)", 4, 100)
 SHARES = ("binomial", "beta(alpha=2, beta=20)", 4, 100)
@@ -25,13 +25,12 @@ POSTERIORS = {
 }
 
 
-def factor(family, *job, **changes):
-    table = results(family, *job).assign(**changes)
-    return Factor.of(parse_family(family, ""), Settings(), table.assign(flags=table["flags"].map(" ".join)))
+def factor(*job):
+    return from_sums(*job).result
 
 
-def multiplied(first, second, **settings):
-    columns, flags = product(first, second, Settings(**settings))
+def multiplied(first, second, level=0.95, threshold=None):
+    columns, flags = product(first, second, level, threshold)
     return pd.DataFrame(columns).iloc[0], {flag.word for flag, mask in flags.items() if mask[0]}
 
 
@@ -51,30 +50,35 @@ def test_the_product_of_closed_forms_is_exact(jobs, order):
     assert not flags
 
 
+def severities(count):
+    return infer_from(AMOUNTS[0], experience_of([AMOUNTS[2]] * count, AMOUNTS[3]), AMOUNTS[1]).result
+
+
 def test_a_fitted_factor_is_read_from_its_wider_interval():
-    wide = stats.gamma(3, scale=1 / 60)
-    lower, upper = wide.interval(0.95)
-    found, flags = multiplied(
-        factor(*COUNTS, sd=wide.std(), lower=lower, upper=upper, sd_given_prior=0.02), factor(*AMOUNTS)
-    )
+    fitted = infer_from("poisson", experience_of([4, 19, 9, 1], 100))
+    lower, upper = (fitted.columns()[end][0] for end in ("lower", "upper"))
+    shape = optimize.brentq(lambda a: np.divide(*stats.gamma.interval(0.95, a)) - lower / upper, 0.1, 100)
+    wide = stats.gamma(shape, scale=upper / stats.gamma.ppf(0.975, shape))
+    found, flags = multiplied(fitted.result, severities(4))
+    assert shape < fitted.columns()["posterior_gamma_shape"][0]
     assert chance_below(found.upper, wide, POSTERIORS[AMOUNTS]) == pytest.approx(0.975, abs=1e-7)
     assert not flags
 
 
 def test_a_factor_with_no_spread_only_scales_the_other():
-    certain = factor(*COUNTS, sd=0.0, lower=0.05, upper=0.05, posterior_gamma_shape=np.nan, sd_given_prior=0.0)
-    found, flags = multiplied(certain, factor(*AMOUNTS))
+    certain = infer_from("poisson", experience_of([5, 5, 5], 100), prior_uncertainty=False).result
+    found, flags = multiplied(certain, severities(3))
     assert (found.lower, found.upper) == pytest.approx(0.05 * np.array(POSTERIORS[AMOUNTS].interval(0.95)))
     assert not flags
     assert multiplied(certain, certain)[0][["sd", "lower", "upper"]].tolist() == pytest.approx([0, 0.0025, 0.0025])
 
 
-def test_a_numerical_factor_gives_a_near_interval_and_says_so():
-    found, flags = multiplied(factor("poisson", "lognormal(mu=-3, sigma=0.5)", 0, 0), factor(*AMOUNTS))
-    assert chance_below(found.upper, stats.lognorm(0.5, scale=np.exp(-3)), POSTERIORS[AMOUNTS]) == pytest.approx(
-        0.975, abs=0.004
-    )
-    assert flags == {"inexact"}
+@pytest.mark.parametrize("sigma", [0.1, 0.5])
+def test_a_numerical_factor_is_exact_too(sigma):
+    found, flags = multiplied(factor("poisson", f"lognormal(mu=-3, sigma={sigma})", 0, 0), factor(*AMOUNTS))
+    below = chance_below(found.upper, stats.lognorm(sigma, scale=np.exp(-3)), POSTERIORS[AMOUNTS])
+    assert below == pytest.approx(0.975, abs=1e-6)
+    assert not flags
 
 
 def test_no_claims_and_a_severity_prior_with_no_mean():
@@ -92,4 +96,6 @@ def test_an_improper_factor_leaves_no_product():
 
 def test_a_bare_kernel_cannot_be_a_factor():
     with pytest.raises(InputError, match="log_partition"):
-        factor("kernel", "conjugate(eta=1, tau=2)", 1, 1)
+        models = {"a": {"family": "kernel"}, "b": {"family": "poisson"}, "c": {"family": "product(a, b)"}}
+        data = pd.DataFrame({"segment": ["A"], "value": [1], "exposure": [1]})
+        bayesbatch.run(data, convention="total", prior="conjugate(eta=1, tau=2)", analysis=models)

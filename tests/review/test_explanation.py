@@ -50,7 +50,7 @@ def test_every_family(name):
     family = FAMILIES[name]
     convention = {} if family.single_observation else {"convention": "total"}
     text, sums = explained(simulated(name), family=family.example.family, prior=family.example.prior, **convention)
-    assert family.likelihood in text and "posterior" in text and "proper" in text
+    assert family.help.likelihood in text and "posterior" in text and "proper" in text
     assert sums >= {"custom": 0, "uniform": 1}.get(name, 2)
 
 

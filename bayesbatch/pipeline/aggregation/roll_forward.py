@@ -1,21 +1,23 @@
 """Adds new data to an earlier result, wherever that gives the same numbers as one run on all the data."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from bayesbatch.core import setting_values
-from bayesbatch.core.evidence import Periods
+from bayesbatch.core.experience import PERIOD, ROW_SPAN, Experience, Periods
 from bayesbatch.core.issues import Code, InputError, Issue, refusal, stop_on_errors
 from bayesbatch.core.keys import key_columns
+from bayesbatch.core.labels import Labels
 from bayesbatch.core.record import StoredAnalysis
 from bayesbatch.core.settings import Settings
 from bayesbatch.core.wording import canonical, listed
 from bayesbatch.families import parse_family
-from bayesbatch.pipeline.aggregation.accumulator import ROW_SPAN, Sums, key_names, merge
+from bayesbatch.pipeline.aggregation.accumulator import Sums, key_names
 from bayesbatch.pipeline.aggregation.aggregator import AggregatedTable
 from bayesbatch.pipeline.aggregation.checksums import data_digest, require_unedited
-from bayesbatch.pipeline.aggregation.combining import Segments, decay, key_frame, spelled_alike
+from bayesbatch.pipeline.aggregation.combining import combine
 from bayesbatch.pipeline.aggregation.periods import PeriodError, repeated, timeline
 from bayesbatch.pipeline.inference.model import Model
 
@@ -56,11 +58,11 @@ def _needs_more_than_sums(model: Model, *, dated: bool) -> str:
         return f"{family.name} needs every observation"
     if family.estimates_variance:
         return f"{family.name} with no variance measures it from every period"
-    if method := next((each for each in model.methods if not each.rolls_forward), None):
+    if method := next((each for each in model.estimators if each.name != "fit"), None):
         return f"{method.name} needs every period"
     if settings.standardise_by:
         return "standardise_by pools each stratum over all the data"
-    if model.methods and family.counts and dated and settings.dispersion is None:
+    if model.estimators and family.counts and dated and settings.dispersion is None:
         return "Unless dispersion is set to a number, a fitted prior needs every period to measure it"
     if settings.base_rate and settings.half_life and settings.next_exposure not in ("", "last"):
         return "With half_life, next_exposure needs each segment's base rate in every period"
@@ -103,48 +105,47 @@ def _require_new_periods(table: AggregatedTable, earlier: StoredAnalysis) -> Non
 
 
 def rolled_forward(
-    new: Segments, earlier: StoredAnalysis, periods: Periods | None, settings: Settings, issues: list[Issue]
-) -> Segments:
-    """The earlier segments, aged to the latest period, with the new sums added."""
+    tables: Sequence[AggregatedTable], earlier: StoredAnalysis, model: Model, issues: list[Issue]
+) -> Experience:
+    """The new tables added to the earlier result's sums, which stand as one cell in its last period."""
+    settings, absorbed = model.settings, earlier.record.periods
     had_data = earlier.table["rows"].to_numpy() > 0
     table = earlier.table[had_data]
     scale = table["dispersion"].fillna(1.0).to_numpy() if "dispersion" in table else 1.0
-    scale = scale * _ageing(earlier, periods, settings)
     statistic = {"largest": table["largest_value"].to_numpy()} if "largest_value" in table else {}
-    weight = table["sum_exposure"].to_numpy() * scale
     totals = statistic | {
         "rows": table["rows"].to_numpy(np.int64),
         "first": table["first_row"].fillna(0).to_numpy(np.int64) + ROW_SPAN * np.arange(-len(table), 0),
         "exposure": table["exposure"].to_numpy(),
         "actual": table["actual"].to_numpy(),
         "statistic": np.zeros(len(table)) if statistic else table["sum_statistic"].to_numpy() * scale,
-        "weight": weight,
-        "full_weight": weight if settings.base_rate else table["exposure"].to_numpy(),
+        "weight": table["sum_exposure"].to_numpy() * scale,
     }
-    if "latest" in new.sums.totals:
-        totals["latest"] = np.zeros(len(table))
-    old = Sums(dict(zip(key_names(len(settings.segment)), key_columns(earlier.keys[had_data]), strict=True)), totals)
-    sums = merge([spelled_alike(merge([old, new.sums]), settings, issues)])
-    sums = sums.take(np.argsort(sums["first"], kind="stable"))
-    return Segments(sums, key_frame(sums, settings.segment))
+    by = dict(zip(key_names(len(settings.segment)), key_columns(earlier.keys[had_data]), strict=True))
+    if absorbed:
+        by[PERIOD] = Labels.of(absorbed[-1:]).take(np.zeros(len(table), int))
+    experience = combine(
+        tables, settings, issues, ordered=model.needs_order, earlier=Sums(by, totals), absorbed=absorbed
+    )
+    _require_same_steps(earlier, experience.periods, settings)
+    return replace(experience, lumped=True)
 
 
-def _ageing(earlier: StoredAnalysis, periods: Periods | None, settings: Settings) -> float:
-    """The weight that the earlier result's last period has now."""
+def _require_same_steps(earlier: StoredAnalysis, periods: Periods | None, settings: Settings) -> None:
+    """Refuse periods under which the earlier sums would have been decayed differently."""
     if not periods or periods.times is None or not (settings.half_life or settings.next_exposure == "last"):
-        return 1.0
+        return
     then = timeline(earlier.record.periods, ordered=True).periods
     if not set(then.labels) <= set(periods.labels):
         raise _cannot(settings, f"The earlier periods were counted by the {then.step}, and now by the {periods.step}")
     position = [periods.labels.index(label) for label in then.labels]
     if settings.next_exposure == "last" and position[-1] == len(periods.labels) - 1:
         raise _cannot(settings, f"The latest period, {then.labels[-1]}, is known only as part of the earlier sums")
-    weights = decay(periods, settings.half_life)[position]
-    if not np.allclose(weights, weights[-1] * decay(then, settings.half_life), rtol=1e-9, atol=0):
+    weights = periods.decay(settings.half_life)[position]
+    if not np.allclose(weights, weights[-1] * then.decay(settings.half_life), rtol=1e-9, atol=0):
         raise _cannot(
             settings, f"The earlier sums were decayed by the {then.step}, and the step is now the {periods.step}"
         )
-    return float(weights[-1])
 
 
 def _cannot(settings: Settings, reason: str) -> InputError:

@@ -6,18 +6,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from bayesbatch.core.experience import PERIOD, ROW_SPAN, STRATUM, VALUE
 from bayesbatch.core.labels import TEXT, Labels
 from bayesbatch.core.table import Batch, Measure, Roles
-from bayesbatch.pipeline.aggregation.accumulator import (
-    PERIOD,
-    ROW_SPAN,
-    STRATUM,
-    VALUE,
-    RunningSums,
-    Sums,
-    key_names,
-    merge,
-)
+from bayesbatch.pipeline.aggregation.accumulator import RunningSums, Sums, key_names
 from bayesbatch.pipeline.aggregation.convention import Figures, Rules
 
 
@@ -38,24 +30,20 @@ class RowSums:
     def __init__(self, roles: Roles, rules: Rules, order: int) -> None:
         self._roles, self._rules, self._offset = roles, rules, order * ROW_SPAN
         self._sums = RunningSums()
-        apart = roles.period is not None and not rules.by_period
-        self._period_sums = RunningSums() if apart else None
 
     def add(self, batch: Batch, measure: Measure, figures: Figures) -> None:
         by, totals = labels_of(batch, self._roles, measure), self._totals(batch, figures)
         if (family := self._rules.family) and family.reducer == "keep":
             by[VALUE] = Labels.of(pa.array(np.where(figures.exposure > 0, figures.value, 0.0)))
-        if self._period_sums:
-            self._period_sums.add(merge([Sums({PERIOD: by.pop(PERIOD)}, totals)]))
         self._sums.add(Sums(by, totals))
 
     def tables(self) -> list[Sums]:
-        """The sums by segment. If those do not keep periods apart, the sums by period follow."""
-        return [each.result() for each in (self._sums, self._period_sums) if each]
+        """The sums by segment, period and stratum, as a list of one."""
+        return [self._sums.result()]
 
     def periods(self) -> list[str]:
         """The periods that have rows."""
-        column = self.tables()[-1].by.get(PERIOD)
+        column = self._sums.result().by.get(PERIOD)
         return column.values.take(np.flatnonzero(np.bincount(column.codes))).to_pylist() if column else []
 
     def _totals(self, batch: Batch, figures: Figures) -> dict[str, NDArray[Any]]:

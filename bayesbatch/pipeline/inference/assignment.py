@@ -8,22 +8,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayesbatch.core.arrays import Bools, Ints
-from bayesbatch.core.evidence import segment_name, segment_names
+from bayesbatch.core.experience import segment_name, segment_names
 from bayesbatch.core.issues import Code, Issue, stop_on_errors, warning
 from bayesbatch.core.keys import blank_patterns, key_columns, shared_groups
 from bayesbatch.core.labels import TEXT, Labels
 from bayesbatch.core.prior_table import PriorTable
 from bayesbatch.core.wording import counted, listed
+from bayesbatch.empirical_bayes.estimator import Estimator
 from bayesbatch.pipeline.inference.model import Model
-from bayesbatch.pipeline.inference.update import PriorGroup
-from bayesbatch.priors.methods import Method
-
-
-@dataclass(frozen=True)
-class Assignment:
-    groups: list[PriorGroup]
-    source: Labels
-    """Where each segment's prior came from."""
+from bayesbatch.priors.prior import Prior
 
 
 @dataclass(frozen=True)
@@ -73,24 +66,26 @@ def priors_without_data(model: Model, keys: pd.DataFrame, issues: list[Issue]) -
     return named[(named != "").all(axis="columns")].drop_duplicates()
 
 
-def assign_priors(model: Model, keys: pd.DataFrame) -> Assignment:
+def assign_priors(model: Model, keys: pd.DataFrame) -> tuple[list[tuple[Ints, Prior | Estimator]], Labels]:
+    """Each kind of prior with the segments that have it, and where each segment's prior came from."""
+    groups: list[tuple[Ints, Prior | Estimator]] = []
     if not (table := model.table):
         ((_, prior),) = model.priors
-        source = Labels.of([prior.name if isinstance(prior, Method) else "setting"])
-        return Assignment([PriorGroup(np.arange(len(keys)), prior)], source.take(np.zeros(len(keys), int)))
+        source = Labels.of([prior.name if isinstance(prior, Estimator) else "setting"])
+        groups.append((np.arange(len(keys)), prior))
+        return groups, source.take(np.zeros(len(keys), int))
     matches = _match(table, keys, model.settings.match_case)
     stop_on_errors(_unassigned(table, keys, matches))
-    groups = []
     for rows, prior in model.priors:
         assert rows is not None
         position = np.full(len(table.rows), -1)
         position[rows] = np.arange(len(rows))
         if len(segments := np.flatnonzero((at := position[matches.row]) >= 0)):
-            groups.append(PriorGroup(segments, prior if isinstance(prior, Method) else prior.take(at[segments])))
+            groups.append((segments, prior if isinstance(prior, Estimator) else prior.take(at[segments])))
     places = pc.binary_join_element_wise(
         pa.scalar(table.prefix, TEXT), pa.array(table.rows).cast(TEXT), pa.scalar("", TEXT)
     )
-    return Assignment(groups, Labels(matches.row, places))
+    return groups, Labels(matches.row, places)
 
 
 def _unassigned(table: PriorTable, keys: pd.DataFrame, matches: _Matches) -> list[Issue]:

@@ -1,14 +1,16 @@
 """The sentences that say what an analysis did."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from bayesbatch.core.evidence import Periods
-from bayesbatch.core.settings import CONVENTIONS, Settings
-from bayesbatch.core.wording import counted, figure
+from bayesbatch.core.settings import CONVENTIONS
+from bayesbatch.core.wording import counted, figure, listed
 from bayesbatch.pipeline.inference.model import Model
+from bayesbatch.pipeline.inference.update import AnalysisResult
 
 
 @dataclass(frozen=True)
@@ -17,8 +19,6 @@ class Subject:
 
     value: str
     exposure: str
-    periods: Periods | None
-    earlier: str = ""
 
 
 def model_sentence(model: Model, subject: Subject) -> str:
@@ -36,26 +36,35 @@ def model_sentence(model: Model, subject: Subject) -> str:
     )
 
 
-def typed_prior_sentence(model: Model, table: pd.DataFrame) -> str:
+def prior_sentence(result: AnalysisResult, table: pd.DataFrame) -> str:
+    """Where the priors came from, and how much exposure they are worth."""
+    model, sentences = result.model, []
     if model.table:
-        return f"Priors come from {counted(len(model.table.rows), 'row')} of {model.table.name}."
-    if model.methods:
-        return ""
-    weight = table["prior_tau"].iloc[0] if "prior_tau" in table else np.nan
-    worth = f", which is worth {figure(weight)} units of exposure" if weight > 0 else ""
-    return f"The prior was typed: {model.settings.prior}{worth}."
+        sentences.append(f"Priors come from {counted(len(model.table.rows), 'row')} of {model.table.name}.")
+    elif not model.estimators:
+        weight = table["prior_tau"].iloc[0] if "prior_tau" in table else np.nan
+        worth = f", which is worth {figure(weight)} units of exposure" if weight > 0 else ""
+        sentences.append(f"The prior was typed: {model.settings.prior}{worth}.")
+    for estimator, each in result.fits.items():
+        # The sums were divided by the dispersion, so the prior is worth that much more of the user's own exposure.
+        rows = each.fit.table.assign(prior_weight=each.fit.table["prior_weight"] * (result.dispersion.factor or 1))
+        sentences.append(estimator.describe(rows, listed(model.peer_columns), "units of exposure"))
+    return " ".join(dict.fromkeys(sentences))
 
 
-def period_notes(subject: Subject, settings: Settings) -> list[str]:
-    notes = []
-    if periods := subject.periods:
+def notes(result: AnalysisResult) -> Iterator[str]:
+    """Further sentences for a summary: the periods and their step, decay, dispersion, and what intervals allow for."""
+    settings = result.model.settings
+    if periods := result.experience.periods:
         first, *rest = periods.labels
         span = f", {first} to {rest[-1]}, stepping by the {periods.step}" if rest and periods.times is not None else ""
-        notes.append(f"The data covers {counted(len(periods.labels), 'period')}{span if rest else f', {first}'}.")
-        if settings.half_life:
-            notes.append(
-                f"Its weight halves every {figure(settings.half_life)} {periods.step}{'s' * (settings.half_life != 1)}."
-            )
-    if subject.earlier:
-        notes.append(f"It includes the sums in {subject.earlier}. Reconciliation covers only the new rows.")
-    return notes
+        yield f"The data covers {counted(len(periods.labels), 'period')}{span if rest else f', {first}'}."
+        if half_life := settings.half_life:
+            yield f"Its weight halves every {figure(half_life)} {periods.step}{'s' * (half_life != 1)}."
+    if settings.previous:
+        yield f"It includes the sums in {Path(settings.previous).name}. Reconciliation covers only the new rows."
+    yield from result.dispersion.notes
+    if result.fits and settings.prior_uncertainty:
+        yield "Intervals allow for the uncertainty in the fitted prior."
+    elif result.fits:
+        yield "Intervals take the fitted prior as known, so they are too narrow where segments are few."

@@ -9,13 +9,14 @@ import numpy as np
 from scipy import special
 
 from bayesbatch.core.arrays import Floats
-from bayesbatch.core.evidence import Cells, Evidence
+from bayesbatch.core.experience import PERIOD, SEGMENT, Experience
 from bayesbatch.core.issues import Code, Issue, warning
 from bayesbatch.core.settings import Settings
 from bayesbatch.core.wording import figure, listed
 from bayesbatch.empirical_bayes.lines import Lines
 from bayesbatch.families import Family
 from bayesbatch.numerics.groups import Groups, quotient
+from bayesbatch.pipeline.inference.model import Model
 
 _EVIDENT_RATIO = 1.2
 _EVIDENT_CHANCE = 0.001
@@ -24,12 +25,12 @@ _PERIODS_SHOWN = 12
 
 
 @dataclass(frozen=True)
-class Noise:
+class Dispersion:
     """What was measured, or given. A fitted prior uses all of it, and a typed prior only what the user asked for."""
 
     family: Family
     """With its variance, if that had to be estimated."""
-    dispersion: float | None = None
+    factor: float | None = None
     """What a fitted prior's sums are divided by."""
     overdispersed: bool = False
     period_variance: float = 0.0
@@ -44,38 +45,35 @@ class Noise:
         return 1 + 2 / max(self.freedom - 2, 1)
 
 
-def measure_noise(family: Family, evidence: Evidence, settings: Settings, *, fitted: bool, lines: bool) -> Noise:
-    """The noise of one analysis. With `lines`, a normal's variance is taken about each segment's own line."""
+def measure_dispersion(model: Model, experience: Experience) -> Dispersion:
+    """What the settings give, or else what the experience shows."""
+    family, settings = model.family, model.settings
     if settings.dispersion is not None:
-        if not family.counts:
-            message = f"dispersion is for counts, and the family is {family.name}. Set it only for analyses of counts."
-            raise settings.refusal("dispersion", message)
         note = f"Both sums were divided by the given dispersion of {figure(settings.dispersion)}."
-        return Noise(family, settings.dispersion, notes=() if settings.dispersion == 1 else (note,))
+        return Dispersion(family, settings.dispersion, notes=() if settings.dispersion == 1 else (note,))
     if family.estimates_variance:
-        return _normal_variance(family, evidence, settings, lines)
-    if family.counts and evidence.cells and len(evidence.cells.periods.labels) > 1:
-        return _count_noise(family, evidence.cells, len(evidence), settings, fitted)
-    return Noise(family)
+        return _normal_variance(family, experience, settings, any(each.needs_order for each in model.estimators))
+    if family.counts and experience.periods and len(experience.periods.labels) > 1 and not experience.lumped:
+        return _count_dispersion(family, experience, settings, bool(model.estimators))
+    return Dispersion(family)
 
 
-def _normal_variance(family: Family, evidence: Evidence, settings: Settings, about_lines: bool) -> Noise:
+def _normal_variance(family: Family, experience: Experience, settings: Settings, about_lines: bool) -> Dispersion:
     squares = freedom = 0.0
-    if (cells := evidence.cells) and about_lines:
-        lines = Lines.through(cells, len(evidence))
+    totals, weight, cells = experience.totals, experience["weight"], experience.periods
+    if about_lines:
+        lines = Lines.through(experience)
         spare = np.maximum(lines.periods - 2, 0)
         if freedom := spare.sum():
             squares = quotient(lines.squares, spare)[spare > 0].mean() * freedom
     elif cells:
-        owner = Groups(cells.segment, len(evidence))
-        exposure = owner.total(cells.exposure)
-        residual = cells.statistic - cells.exposure * owner.each(quotient(owner.total(cells.statistic), exposure))
-        squares = quotient(residual**2, cells.exposure).sum()
-        freedom = int(np.count_nonzero(cells.exposure) - np.count_nonzero(exposure))
-    elif scatter := evidence.scatter:
-        squares, freedom = scatter.squares.sum(), np.maximum(scatter.count - 1, 0).sum()
+        own = quotient(totals["statistic"], totals["weight"])[experience[SEGMENT]]
+        squares = quotient((experience["statistic"] - weight * own) ** 2, weight).sum()
+        freedom = int(np.count_nonzero(weight) - np.count_nonzero(totals["weight"]))
+    else:
+        squares, freedom = totals["squares"].sum(), np.maximum(totals["exposed"] - 1, 0).sum()
     unit = "period" if cells else "row"
-    if not freedom or squares <= _ROUNDING**2 * quotient(evidence.statistic**2, evidence.exposure).sum():
+    if not freedom or squares <= _ROUNDING**2 * quotient(totals["statistic"] ** 2, totals["weight"]).sum():
         few = f"no segment has {'three' if about_lines else 'two'} {unit}s with weight"
         steady = f"every segment's {unit}s {'lie on a straight line' if about_lines else 'have the same value'}"
         by_row = f" To measure it between rows, {settings.remedy('period', 'none')}." * bool(cells and not about_lines)
@@ -87,7 +85,7 @@ def _normal_variance(family: Family, evidence: Evidence, settings: Settings, abo
     variance = float(squares / freedom)
     source = "about each segment's own line" if about_lines else f"between each segment's {unit}s"
     note = f"The variance of one unit of exposure was estimated at {figure(variance)}, {source}."
-    return Noise(family.with_variance(variance), freedom=float(freedom), notes=(note,))
+    return Dispersion(family.with_variance(variance), freedom=float(freedom), notes=(note,))
 
 
 def _evident(ratio: float, freedom: float) -> bool:
@@ -95,38 +93,40 @@ def _evident(ratio: float, freedom: float) -> bool:
     return bool(freedom > 0 and ratio >= _EVIDENT_RATIO and special.chdtrc(freedom, ratio * freedom) < _EVIDENT_CHANCE)
 
 
-def _count_noise(family: Family, cells: Cells, segments: int, settings: Settings, fitted: bool) -> Noise:
-    owner, period = Groups(cells.segment, segments), Groups(cells.period, len(cells.periods.labels))
-    own = owner.each(quotient(owner.total(cells.statistic), owner.total(cells.exposure)))
-    actual, expected = period.total(cells.statistic), period.total(cells.exposure * own)
+def _count_dispersion(family: Family, experience: Experience, settings: Settings, fitted: bool) -> Dispersion:
+    assert experience.periods
+    labels, statistic, weight = experience.periods.labels, experience["statistic"], experience["weight"]
+    owner, period = Groups(experience[SEGMENT], len(experience)), Groups(experience[PERIOD], len(labels))
+    own = owner.each(quotient(owner.total(statistic), owner.total(weight)))
+    actual, expected = period.total(statistic), period.total(weight * own)
     levels = quotient(actual, expected)
 
     mean = own * period.each(levels)
-    variance = cells.exposure * family.variance(mean)
+    variance = weight * family.variance(mean)
     counts = variance > 0
     freedom = counts.sum() - np.count_nonzero(owner.total(counts)) - np.count_nonzero(period.total(counts)) + 1
-    squares = quotient((cells.statistic - cells.exposure * mean) ** 2, variance).sum()
+    squares = quotient((statistic - weight * mean) ** 2, variance).sum()
     measured = counts.any() and freedom > 0
     dispersion = float(squares / freedom) if measured else 1.0
 
-    noise = Noise(family)
+    found = Dispersion(family)
     if _evident(dispersion, freedom):
         issue = _overdispersed(dispersion, settings, fitted)
-        noise = Noise(family, dispersion, overdispersed=True, freedom=float(freedom), issues=(issue,))
+        found = Dispersion(family, dispersion, overdispersed=True, freedom=float(freedom), issues=(issue,))
     if measured:
-        applied = noise.overdispersed and fitted
+        applied = found.overdispersed and fitted
         outcome = "both sums were divided by it" if applied else "no adjustment was made"
-        noise = replace(noise, notes=(f"Dispersion between periods measured {figure(dispersion, 3)}, and {outcome}.",))
+        found = replace(found, notes=(f"Dispersion between periods measured {figure(dispersion, 3)}, and {outcome}.",))
 
-    chance = period.total(cells.exposure * family.variance(own)) * max(dispersion, 1)
+    chance = period.total(weight * family.variance(own)) * max(dispersion, 1)
     others = int(np.count_nonzero(chance > 0)) - 1
     if not _evident(quotient((actual - expected) ** 2, chance).sum() / max(others, 1), others):
-        return noise
+        return found
     # Weights keep a period with little exposure, whose level is mostly chance, from setting the variance.
     share = expected / expected.sum()
     period_variance = float((share * (levels - 1) ** 2).sum() / (share * (1 - share)).sum())
-    issue = _period_effect(cells.periods.labels, levels, chance, expected, settings, fitted)
-    return replace(noise, period_variance=period_variance, issues=(*noise.issues, issue))
+    issue = _period_effect(labels, levels, chance, expected, settings, fitted)
+    return replace(found, period_variance=period_variance, issues=(*found.issues, issue))
 
 
 def _overdispersed(dispersion: float, settings: Settings, fitted: bool) -> Issue:

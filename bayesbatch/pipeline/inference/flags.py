@@ -7,7 +7,7 @@ import pandas as pd
 
 from bayesbatch.core.arrays import Bools
 from bayesbatch.core.columns import Flag
-from bayesbatch.core.evidence import segment_names
+from bayesbatch.core.experience import segment_names
 from bayesbatch.core.issues import Code, Issue, warning
 from bayesbatch.core.labels import Labels
 from bayesbatch.core.wording import counted

@@ -1,19 +1,20 @@
-"""One analysis's settings, understood: its family, its priors and its convention, checked against each other."""
+"""One analysis's settings, understood. Every rule on which settings go together is here, and fires before any row."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from bayesbatch.core.arrays import Ints
 from bayesbatch.core.columns import declared
-from bayesbatch.core.issues import Code, Issue, gathering
+from bayesbatch.core.issues import Code, Issue, gathering, refusal
 from bayesbatch.core.prior_table import PriorTable
 from bayesbatch.core.settings import CONVENTIONS, Settings
 from bayesbatch.core.wording import canonical, figure, listed, quoted, suggestion
+from bayesbatch.empirical_bayes import ESTIMATORS, parse_estimator
+from bayesbatch.empirical_bayes.estimator import Estimator
 from bayesbatch.families import FAMILIES, Family, parse_family
 from bayesbatch.pipeline.aggregation.aggregator import AggregatedTable
 from bayesbatch.pipeline.aggregation.convention import Rules
-from bayesbatch.priors.methods import Method, parse_method
 from bayesbatch.priors.parsing import Prior, parse_prior, priors_from_table
 
 _PRODUCT = re.compile(r"product\s*(?:\((.*)\))?", re.IGNORECASE | re.DOTALL)
@@ -21,32 +22,46 @@ _PRODUCT = re.compile(r"product\s*(?:\((.*)\))?", re.IGNORECASE | re.DOTALL)
 
 @dataclass(frozen=True)
 class Model:
+    """A family, a convention and priors that are known to go together, and with the other settings."""
+
     settings: Settings
     family: Family
     convention: str | None
     """None when it has not been chosen. The data is still read, so that the error can show both readings."""
     table: PriorTable | None
-    priors: Sequence[tuple[Ints | None, Prior | Method]]
+    priors: Sequence[tuple[Ints | None, Prior | Estimator]]
     """The one prior of every segment, or each kind of prior with the rows of the table that have it."""
     backtest: bool = False
 
     @property
-    def methods(self) -> list[Method]:
-        return [prior for _, prior in self.priors if isinstance(prior, Method)]
+    def quantity(self) -> str:
+        """The name of what is estimated. It is empty for a family that gives no estimate."""
+        return canonical(self.settings.quantity) or next(iter(self.family.quantities), "")
+
+    @property
+    def estimators(self) -> list[Estimator]:
+        return [prior for _, prior in self.priors if isinstance(prior, Estimator)]
+
+    @property
+    def peer_columns(self) -> list[str]:
+        """The key columns that `prior_by` names, spelled as in `segment`."""
+        keys = {canonical(name): name for name in self.settings.segment}
+        return [keys[canonical(name)] for name in self.settings.prior_by]
 
     @property
     def needs_order(self) -> bool:
+        """Whether there must be periods, and in order."""
         by_settings = self.settings.half_life or self.settings.next_exposure == "last"
-        return bool(self.backtest or by_settings or any(each.needs_order for each in self.methods))
+        return bool(self.backtest or by_settings or any(each.needs_order for each in self.estimators))
 
     @property
     def periods_matter(self) -> bool:
-        return bool(self.needs_order or self.methods or self.family.estimates_variance or self.settings.previous)
+        """Whether every row must have its period, if there are any."""
+        return bool(self.needs_order or self.estimators or self.family.estimates_variance or self.settings.previous)
 
     @property
     def rules(self) -> Rules:
-        by_period = self.periods_matter or (self.family.counts and self.settings.dispersion is None)
-        return Rules(self.settings, self.family, self.convention, by_period, self.periods_matter)
+        return Rules(self.settings, self.family, self.convention, needs_periods=self.periods_matter)
 
 
 def factors(settings: Settings, analyses: Sequence[str]) -> list[str]:
@@ -78,45 +93,90 @@ def family_of(settings: Settings) -> Family:
 def build_model(settings: Settings, table: PriorTable | None, issues: list[Issue]) -> Model:
     """The model. A fault that need not stop the data from being checked is added to `issues`."""
     family = family_of(settings)
-    issues += [
-        Issue(Code.CONFLICTING_SETTINGS, settings.origin(name), message)
-        for name, message in _conflicts(settings, family)
-    ]
-    priors: list[tuple[Ints | None, Prior | Method]] = []
-
-    def parse(text: str, where: str) -> Prior | Method:
-        return parse_method(text, family, settings, where) or parse_prior(text, family, where)
-
+    priors: list[tuple[Ints | None, Prior | Estimator]] = []
     with gathering(issues):
         if table:
             for rows, prior in priors_from_table(table, family):
-                priors.append((rows, parse(prior, table.place(int(rows[0]))) if isinstance(prior, str) else prior))
+                where = table.place(int(rows[0]))
+                priors.append((rows, _prior(prior, family, settings, where) if isinstance(prior, str) else prior))
         elif settings.prior:
-            priors.append((None, parse(settings.prior, settings.origin("prior"))))
-        if settings.prior_by and priors and not any(isinstance(prior, Method) for _, prior in priors):
-            raise settings.refusal("prior_by", "prior_by is for a fitted prior, but the prior is typed. Leave one out.")
-    chosen = canonical(settings.convention)
-    if family.single_observation or settings.standard_error:
-        chosen = "per_unit"
-    return Model(settings, family, chosen if chosen in CONVENTIONS else None, table, priors)
+            priors.append((None, _prior(settings.prior, family, settings, settings.origin("prior"))))
+    chosen = "per_unit" if family.single_observation or settings.standard_error else canonical(settings.convention)
+    model = Model(settings, family, chosen if chosen in CONVENTIONS else None, table, priors)
+    conflicts = (*_column_conflicts(settings, family), *_result_conflicts(settings, family), *_peer_conflicts(model))
+    issues += [Issue(Code.CONFLICTING_SETTINGS, settings.origin(name), message) for name, message in conflicts]
+    if settings.quantity and model.quantity not in family.quantities:
+        can = f"It can report {listed(family.quantities, 'or')}." if family.quantities else "Give it a log_partition."
+        hint = suggestion(model.quantity, family.quantities)
+        message = f"{family.name} has no quantity {quoted(settings.quantity)}.{hint} {can}"
+        issues.append(Issue(Code.BAD_SETTING, settings.origin("quantity"), message))
+    return model
 
 
-def _conflicts(settings: Settings, family: Family) -> list[tuple[str, str]]:
-    found = [
-        (name, f"{name} turns events into actual-to-expected, which {family.call} cannot do.")
-        for name in ("base_rate", "standardise_by")
-        if getattr(settings, name) and not family.takes_base_rate
-    ]
+def _prior(text: str, family: Family, settings: Settings, where: str) -> Prior | Estimator:
+    if not (estimator := parse_estimator(text, where)):
+        return parse_prior(text, family, where)
+    if estimator.supports(family):
+        return estimator
+    if suitable := [name for name, each in ESTIMATORS.items() if each.supports(family)]:
+        message = (
+            f"{estimator.name} {estimator.limitation}, and has no meaning for the family {family.name}. Use "
+            f"{listed([*suitable, 'a typed prior'], 'or')}; or keep {estimator.name} and "
+            f"{settings.remedy('family', 'normal')}."
+        )
+    else:
+        found = "A prior" if "prior" in settings.origins or settings.prior_table else "No prior is given, and one"
+        message = (
+            f"{found} cannot be taken from the data for the family {family.name}. "
+            f"Type one: {settings.remedy('prior')}, as in {family.example.prior}."
+        )
+    raise refusal(Code.CONFLICTING_SETTINGS, where, message)
+
+
+_Conflicts = Iterator[tuple[str, str]]
+"""Each setting that cannot be used as it stands, and why."""
+
+
+def _column_conflicts(settings: Settings, family: Family) -> _Conflicts:
+    for name in ("base_rate", "standardise_by"):
+        if getattr(settings, name) and not family.takes_base_rate:
+            yield name, f"{name} turns events into actual-to-expected, which {family.call} cannot do."
     if settings.standard_error and settings.exposure:
-        found.append(("exposure", "standard_error stands for the exposure. Leave one of them out."))
+        yield "exposure", "standard_error stands for the exposure. Leave one of them out."
     if settings.standard_error and canonical(settings.convention) == "total":
-        found.append(("convention", "A value with a standard error is a mean, not a total. Leave convention out."))
-    found += [
-        ("segment", f"A key column cannot be named {name}, as a column of the result is. Rename it.")
-        for name in settings.segment
-        if declared(canonical(name)) or (settings.analysis and canonical(name) == "analysis")
-    ]
-    return found
+        yield "convention", "A value with a standard error is a mean, not a total. Leave convention out."
+    for name in settings.segment:
+        if declared(canonical(name)) or (settings.analysis and canonical(name) == "analysis"):
+            yield "segment", f"A key column cannot be named {name}, as a column of the result is. Rename it."
+
+
+def _result_conflicts(settings: Settings, family: Family) -> _Conflicts:
+    if settings.full_credibility and settings.standard_error:
+        message = "full_credibility needs a number of events, which a standard error does not give. Leave it out."
+        yield "full_credibility", message
+    for name in ("threshold", "full_credibility"):
+        if getattr(settings, name) is not None and not family.quantities:
+            yield name, f"{name} needs an estimate, and {family.name} has none. Give it a log_partition."
+    if settings.dispersion is not None and not family.counts:
+        yield "dispersion", f"dispersion is for counts, and the family is {family.name}. Set it only for counts."
+
+
+def _peer_conflicts(model: Model) -> _Conflicts:
+    settings, keys = model.settings, set(map(canonical, model.settings.segment))
+    if not settings.prior_by or not model.priors:
+        return
+    if not model.estimators:
+        yield "prior_by", "prior_by is for a fitted prior, but the prior is typed. Leave one out."
+    elif alone := next((each.name for each in model.estimators if not each.takes_peer_groups), None):
+        remedy = f"Leave prior_by out, or {settings.remedy('prior', 'buhlmann_straub')}."
+        yield "prior_by", f"{alone} already gives each segment its parent's estimate, so it takes no prior_by. {remedy}"
+    elif name := next((name for name in settings.prior_by if canonical(name) not in keys), None):
+        known = f"which are {listed(settings.segment)}" if keys else "and there are none"
+        hint = suggestion(name, settings.segment) or " Add it to segment, before the finer columns."
+        yield "prior_by", f"prior_by names {quoted(name)}. It must be among the segment columns, {known}.{hint}"
+    elif len(settings.prior_by) == len(keys):
+        message = "prior_by names every segment column, so each peer group would be one segment. Leave out the finest."
+        yield "prior_by", message
 
 
 def unchosen_convention(settings: Settings, tables: Sequence[AggregatedTable]) -> Issue:

@@ -3,37 +3,39 @@
 import numpy as np
 
 from bayesbatch.core.arrays import Floats
-from bayesbatch.core.evidence import segment_names
+from bayesbatch.core.experience import PERIOD, Experience, segment_names
 from bayesbatch.core.issues import Code, Issue, refusal, warning
 from bayesbatch.core.keys import locate_rows
 from bayesbatch.core.settings import Settings
 from bayesbatch.core.wording import counted
 from bayesbatch.pipeline.aggregation.aggregator import AggregatedTable
-from bayesbatch.pipeline.aggregation.combining import Segments, history_of, segments_of
+from bayesbatch.pipeline.aggregation.combining import combine
+from bayesbatch.pipeline.inference.model import Model
 
 
 def next_exposure(
-    segments: Segments, settings: Settings, table: AggregatedTable | None, issues: list[Issue]
+    model: Model, experience: Experience, table: AggregatedTable | None, issues: list[Issue]
 ) -> Floats | None:
     """In the model's units: with a base rate, exposure counts at the segment's average one."""
-    sums = segments.sums
+    settings, totals = model.settings, experience.totals
     if settings.next_exposure == "":
         return None
-    if settings.next_exposure == "last":
-        return sums["latest"]
-    exposure = _from_table(segments, settings, table, issues) if table else np.full(len(sums), settings.next_exposure)
+    if settings.next_exposure == "last" and experience.periods:
+        return experience.by_segment(experience["weight"] * (experience[PERIOD] == len(experience.periods.labels) - 1))
+    exposure = (
+        _from_table(experience, settings, table, issues) if table else np.full(len(experience), settings.next_exposure)
+    )
     if settings.base_rate or settings.standardise_by:
-        exposure = exposure * sums["full_weight"] / np.where(sums["exposure"] > 0, sums["exposure"], np.nan)
+        exposure = exposure * totals["weight"] / np.where(totals["exposure"] > 0, totals["exposure"], np.nan)
     return exposure
 
 
-def _from_table(segments: Segments, settings: Settings, table: AggregatedTable, issues: list[Issue]) -> Floats:
-    plain = Settings(segment=settings.segment, match_case=settings.match_case, medium=settings.medium)
-    given = segments_of(history_of([table], plain, issues, ordered=False), plain)
-    exposure, where = given.sums["actual"], str(table.place)
+def _from_table(segments: Experience, settings: Settings, table: AggregatedTable, issues: list[Issue]) -> Floats:
+    given = combine([table], settings, issues)
+    exposure, where = given.totals["actual"], str(table.place)
     if len(negative := np.flatnonzero(exposure < 0)):
         message = f"The next exposure of {segment_names(given.keys, negative)} is negative. Correct it."
-        raise refusal(Code.NEGATIVE_EXPOSURE, table.place.row(given.sums["first"][negative[0]]), message)
+        raise refusal(Code.NEGATIVE_EXPOSURE, table.place.row(given.totals["first"][negative[0]]), message)
     at = locate_rows(segments.keys, given.keys, settings.match_case)
     if len(lacking := np.flatnonzero(at < 0)):
         message = (

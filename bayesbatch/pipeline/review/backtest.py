@@ -7,13 +7,10 @@ import numpy as np
 import pandas as pd
 
 from bayesbatch.core.arrays import Floats
-from bayesbatch.core.evidence import Periods
+from bayesbatch.core.experience import PERIOD, Experience, Periods
 from bayesbatch.core.issues import Code, InputError, refusal
-from bayesbatch.core.keys import locate
 from bayesbatch.core.wording import counted, figure, listed
-from bayesbatch.pipeline.aggregation.accumulator import PERIOD, key_names, mean, merge
-from bayesbatch.pipeline.aggregation.combining import History, segments_of, standardised
-from bayesbatch.pipeline.inference.assignment import assign_priors
+from bayesbatch.pipeline.inference.case_mix import standardised
 from bayesbatch.pipeline.inference.model import Model
 from bayesbatch.pipeline.inference.update import infer
 
@@ -32,16 +29,18 @@ class _Trial:
     covered: dict[Candidate, Floats]
 
 
-def backtest(model: Model, history: History, holdout: int) -> tuple[pd.DataFrame, list[str]]:
+def backtest(model: Model, experience: Experience, holdout: int) -> tuple[pd.DataFrame, list[str]]:
     """The Backtest table, and sentences that say what it shows."""
-    periods = history.periods
+    periods = experience.periods
     assert periods
     if holdout >= len(periods.labels):
         message = (
             f"The data has {counted(len(periods.labels), 'period')}, too few to hold out {holdout} and still learn."
         )
         raise refusal(Code.BAD_SETTING, "holdout", message)
-    trials = [_trial(model, history, periods, at) for at in range(len(periods.labels) - holdout, len(periods.labels))]
+    trials = [
+        _trial(model, experience, periods, at) for at in range(len(periods.labels) - holdout, len(periods.labels))
+    ]
     predicted = {each: np.concatenate([trial.predicted[each] for trial in trials]) for each in trials[0].predicted}
     scored = np.isfinite(list(predicted.values())).all(axis=0)
     if not scored.any():
@@ -73,33 +72,25 @@ def backtest(model: Model, history: History, holdout: int) -> tuple[pd.DataFrame
     return table.replace([np.inf, -np.inf], np.nan), verdict
 
 
-def _trial(model: Model, history: History, periods: Periods, held: int) -> _Trial:
+def _trial(model: Model, experience: Experience, periods: Periods, held: int) -> _Trial:
     assert periods.times is not None
-    settings, names = model.settings, key_names(len(model.settings.segment))
-    sums = standardised(history.sums, history.sums.by[PERIOD].codes < held)
-    period = sums.by[PERIOD].codes
-    earlier = History(
-        sums.take(np.flatnonzero(period < held)), Periods(periods.labels[:held], periods.times[:held], periods.step)
-    )
-    known = segments_of(earlier, replace(settings, half_life=None))
-    future = merge([sums.take(np.flatnonzero(period == held))], names)
-    at = locate(list(known.sums.by.values()), list(future.by.values()), (len(known), len(future)), match_case=True)
-    weight, actual = (np.append(future[name], 0.0)[at] for name in ("weight", "actual"))
-    tested = (weight > 0) & (known.sums["weight"] > 0)
+    settings, experience = model.settings, standardised(experience, experience[PERIOD] < held)
+    before = Periods(periods.labels[:held], periods.times[:held], periods.step)
+    earlier = replace(experience.where(experience[PERIOD] < held), periods=before)
+    known, future = earlier.totals, experience.where(experience[PERIOD] == held).totals
+    weight, actual = future["weight"], future["actual"]
+    tested = (weight > 0) & (known["weight"] > 0)
     exposure = np.where(tested, weight, np.nan)
     predicted: dict[Candidate, Floats] = {
-        ("observed", None): mean(known.sums)[tested],
-        ("pooled", None): np.repeat(mean(merge([known.sums], [])), tested.sum()),
+        ("observed", None): known["actual"][tested] / known["weight"][tested],
+        ("pooled", None): np.repeat(known["actual"].sum() / (known["weight"].sum() or 1), tested.sum()),
     }
     covered: dict[Candidate, Floats] = {}
-    groups = assign_priors(model, known.keys).groups
     for half_life in dict.fromkeys([None, *_HALF_LIVES, settings.half_life]):
-        decayed = replace(settings, half_life=half_life)
+        decayed = replace(model, settings=replace(settings, half_life=half_life))
         try:
-            inference = infer(
-                model.family, (segments_of(earlier, decayed) if half_life else known).evidence(), groups, decayed
-            )
-            prediction = inference.predict(exposure, periods.times[held] - periods.times[held - 1])
+            result = infer(decayed, earlier, periods.times[held] - periods.times[held - 1])
+            prediction = result.posterior.predict(exposure, settings.level)
         except InputError as error:
             context = f"With only the periods before {periods.labels[held]}: "
             raise InputError(*(replace(each, message=context + each.message) for each in error.problems)) from None

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bayesbatch.core.columns import in_order
-from bayesbatch.core.evidence import segment_name
+from bayesbatch.core.experience import segment_name
 from bayesbatch.core.issues import Code, Issue, refusal
 from bayesbatch.core.keys import locate_rows
 from bayesbatch.core.record import StoredAnalysis

@@ -7,9 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from bayesbatch.core.columns import Flag
 from bayesbatch.core.settings import CONVENTIONS, Settings
 from bayesbatch.core.wording import canonical, counted, listed
-from bayesbatch.families import ConjugateFamily, Family, NaturalFamily
-from bayesbatch.families.kernel import Kernel
-from bayesbatch.priors.methods import METHOD_NAMES
+from bayesbatch.empirical_bayes import ESTIMATORS
+from bayesbatch.families import Family
 from bayesbatch.priors.prior import NAMED_FORMS
 
 _WIDTH = 100
@@ -81,9 +80,9 @@ def explain(family: Family, settings: Settings, row: Mapping[str, object]) -> st
 
 
 def _likelihood(family: Family, settings: Settings) -> Iterator[str]:
-    yield f"{family.call}: {family.likelihood}."
-    if isinstance(family, NaturalFamily):
-        yield f"In theta, this is proportional to exp(theta × T − w × A(theta)), where {family.log_partition}."
+    yield f"{family.call}: {family.help.likelihood}."
+    if family.natural:
+        yield f"In theta, this is proportional to exp(theta × T − w × A(theta)), where {family.help.log_partition}."
         yield "T is the sum of the statistic, and w the sum of the exposure."
     if settings.standard_error:
         yield f"Each row's exposure is 1 / {settings.standard_error}², and the variance is 1."
@@ -118,7 +117,7 @@ def _method(row: _Row) -> str:
     """The estimator that gave this segment its prior, or nothing if it was typed."""
     source = canonical(row.text("prior_source"))
     fitted = row.has("sd_given_prior") or Flag.NO_SPREAD in row.flags
-    return source if source in METHOD_NAMES else "fit" * fitted
+    return source if source in ESTIMATORS else "fit" * fitted
 
 
 def _prior(settings: Settings, row: _Row) -> Iterator[str]:
@@ -155,7 +154,7 @@ def _update(family: Family, row: _Row) -> Iterator[str]:
         yield f"minimum: {larger} = {row['posterior_pareto_minimum']}"
     else:
         yield "There is no closed form: posterior = likelihood × prior / m(y), integrated numerically."
-    if isinstance(family, ConjugateFamily) and (shape := row.distribution("posterior")):
+    if family.conjugate and (shape := row.distribution("posterior")):
         yield f"The posterior is {shape}, on {family.parameter}."
     if row.has("log_marginal"):
         yield f"The prior gave this data a log probability, or log density, of log m(y) = {row['log_marginal']}."
@@ -186,11 +185,11 @@ def _propriety(family: Family, row: _Row) -> Iterator[str]:
     if Flag.NO_SPREAD in row.flags:
         yield "Prior and posterior each put all their weight on one value, and so are proper."
         return
-    if isinstance(family, Kernel) and not family.partition:
+    if not family.quantities:
         yield "With no log_partition, A(theta) is not known, and so neither is whether the kernel is proper."
         return
     has_form = row.has("prior_eta") or (family.reducer == "max" and row.has("posterior_pareto_shape"))
-    condition = family.propriety if has_form else "its integral is finite and above 0"
+    condition = family.help.propriety if has_form else "its integral is finite and above 0"
     yield f"A distribution is proper exactly when {condition}."
     for stage in ("prior", "posterior"):
         names = [name for name in ("eta", "tau", "pareto_shape", "pareto_minimum") if row.has(f"{stage}_{name}")]

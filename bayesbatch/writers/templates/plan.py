@@ -9,7 +9,7 @@ import pandas as pd
 from bayesbatch.core.issues import InputError
 from bayesbatch.core.settings import CONVENTIONS
 from bayesbatch.core.wording import listed
-from bayesbatch.families import FAMILIES, ConjugateFamily, Family, NaturalFamily, parse_family
+from bayesbatch.families import FAMILIES, Family, parse_family
 from bayesbatch.formulas.parser import parse_call
 from bayesbatch.writers.templates import recognise
 
@@ -76,25 +76,25 @@ def family_plan(kind: type[Family], call: str = "") -> Plan:
     least = 0.0 if family.mean_range[0] >= 0 else -np.inf
     columns = [DataColumn("segment", _KEY_MEANING, key=True), DataColumn("period", _PERIOD_MEANING)]
     reading = "" if kind.single_observation else " Give totals or figures per unit: Settings asks which."
-    columns.append(DataColumn(value, f"What was seen. A row holds {kind.row_meaning}.{reading}", least=least))
-    call = call or (kind.name if _is_complete(kind.name) else kind.usage)
-    first = {"family": f"The model: {kind.likelihood}."}
-    if kind.usage != kind.name:
-        first["family"] += f" Write it as {kind.usage}, with your own values. For example: {kind.example.family}."
+    columns.append(DataColumn(value, f"What was seen. A row holds {kind.help.row_meaning}.{reading}", least=least))
+    call = call or (kind.name if _is_complete(kind.name) else kind.help.usage)
+    first = {"family": f"The model: {kind.help.likelihood}."}
+    if kind.help.usage != kind.name:
+        first["family"] += f" Write it as {kind.help.usage}, with your own values. For example: {kind.example.family}."
     needed = [("value", "family"), ("value", "segment")]
     if not kind.single_observation:
         columns.append(DataColumn(exposure, "How much experience the row covers: its exposure. 0 or more.", least=0.0))
         first["convention"] = _convention_question(kind, value, exposure)
         needed.append(("value", "convention"))
     first["prior"] = f"What you believed before seeing the data, for every segment. For example: {kind.example.prior}."
-    if isinstance(family, NaturalFamily):
+    if family.natural:
         first["prior"] += f" {_FIT}"
     else:
         first["prior"] += " Give one here, or else use the Priors sheet."
     parameters, advice = _prior_parameters(family)
     return Plan(
         title=f"Bayesian update: {kind.name.replace('_', ' ')}",
-        purpose=kind.purpose,
+        purpose=kind.help.purpose,
         settings={"value": {"family": call, "segment": "segment"}},
         first=first | {"segment": ""},
         needed=needed,
@@ -130,8 +130,8 @@ def pure_premium_plan() -> Plan:
         purpose="How often claims happen, times what each costs: the expected cost of a unit of exposure.",
         settings={
             "all": {"segment": "segment"},
-            "frequency": {"family": frequency.usage, "value": "claims", "exposure": "exposure"},
-            "severity": {"family": severity.usage, "value": "amount", "exposure": "claims"},
+            "frequency": {"family": frequency.help.usage, "value": "claims", "exposure": "exposure"},
+            "severity": {"family": severity.help.usage, "value": "amount", "exposure": "claims"},
             PURE_PREMIUM: {"family": "product(frequency, severity)"},
         },
         first=first,
@@ -142,7 +142,7 @@ def pure_premium_plan() -> Plan:
         "severity, the claims) that it is worth.",
         families={"frequency": frequency, "severity": severity},
         choices={"prior": _FITTED},
-        incomplete=severity.usage,
+        incomplete=severity.help.usage,
     )
 
 
@@ -219,25 +219,25 @@ def _convention_question(kind: type[Family], value: str, exposure: str) -> str:
 
 
 def _named_priors(family: Family) -> list[str]:
-    fitted = _FITTED if isinstance(family, NaturalFamily) and not family.single_observation else ()
-    return [*fitted, *(["jeffreys"] if isinstance(family, ConjugateFamily) else [])]
+    fitted = _FITTED if family.natural and not family.single_observation else ()
+    return [*fitted, *(["jeffreys"] if family.conjugate else [])]
 
 
 def _prior_parameters(family: Family) -> tuple[list[DataColumn], str]:
     """The Priors sheet's columns after its keys, and how to use them."""
-    if not isinstance(family, ConjugateFamily):
+    if not family.conjugate:
         call = parse_call(family.example.prior, family.name)
         advice = f"Put {call.name} under distribution, then its {listed(list(call.arguments))}."
         return [DataColumn("distribution"), *_numbers(list(call.arguments))], advice
-    names = [each.name for each in fields(family.conjugate)]
-    advice = f"Give {listed(names)}, for the prior {family.conjugate_prior.partition(', with')[0]}."
-    if isinstance(family, NaturalFamily) and not family.single_observation:
+    names = [each.name for each in fields(family.conjugate.kind)]
+    advice = f"Give {listed(names)}, for the prior {family.help.conjugate_prior.partition(', with')[0]}."
+    if family.natural and not family.single_observation:
         advice += f" Or give the mean, and as weight the {family.exposure_names[0]} that this belief is worth."
         names = list(dict.fromkeys([*names, "mean", "weight"]))
     elif "mean" in names:
         # A mean could be taken for that of the amounts, so each row must say that it is the parameter's.
-        advice = f"Put {family.conjugate.name} under distribution. {advice}"
-        return [DataColumn("distribution", choices=[family.conjugate.name]), *_numbers(names)], advice
+        advice = f"Put {family.conjugate.kind.name} under distribution. {advice}"
+        return [DataColumn("distribution", choices=[family.conjugate.kind.name]), *_numbers(names)], advice
     return _numbers(names), advice
 
 

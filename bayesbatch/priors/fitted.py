@@ -1,4 +1,4 @@
-"""A fitted prior as the update meets it: the estimate is the plain update's, and the interval admits to the fit."""
+"""A conjugate prior estimated from the portfolio. Its estimate is the plain update's, and its interval is wider."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -7,9 +7,10 @@ from typing import Self
 import numpy as np
 
 from bayesbatch.core.arrays import Bools, Floats, Ints
+from bayesbatch.core.experience import SufficientStatistics
 from bayesbatch.empirical_bayes.uncertainty import held_off_zero
-from bayesbatch.families import ConjugateFamily, Family
-from bayesbatch.families.base import Likelihood, SegmentData
+from bayesbatch.families import Family
+from bayesbatch.families.base import Likelihood
 from bayesbatch.numerics.distributions import Distribution
 from bayesbatch.numerics.points import Point
 from bayesbatch.priors.closed_form import ClosedForm
@@ -33,12 +34,15 @@ class FittedPrior(Prior):
     additive: bool
     """Whether the plain posterior is the prior plus the segment's sums. Under a trend it is not."""
 
+    @property
+    def describes_past(self) -> bool:
+        return self.additive
+
     def take(self, indices: Ints) -> Self:
         prior, plain, *wide = (each.take(indices) for each in (self.prior, self.plain, *self.wide))
         return replace(self, prior=prior, plain=plain, wide=tuple(wide), no_spread=self.no_spread[indices])
 
     def distribution(self, family: Family) -> ParameterDistribution:
-        assert isinstance(family, ConjugateFamily)
         return _Plain(family, self.prior, fitted=self)
 
     def is_closed_form(self, family: Family) -> bool:
@@ -51,7 +55,7 @@ class _Plain(ClosedForm):
 
     fitted: FittedPrior = field(kw_only=True)
 
-    def updated(self, sums: SegmentData, likelihood: Likelihood) -> ClosedForm:
+    def updated(self, sums: SufficientStatistics, likelihood: Likelihood) -> ClosedForm:
         plain, kind = super().updated(sums, likelihood), _Wide if self.fitted.wide else _Plain
         parts = self.family, self.fitted.plain, plain.typed_kernel, plain.source
         return kind(*parts, quantity=self.quantity, fitted=self.fitted)
@@ -63,16 +67,17 @@ class _Plain(ClosedForm):
             for name, values in super().parameters().items()
         }
 
-    def credibility(self, sums: SegmentData) -> Floats:
-        return np.where(self.fitted.no_spread, 0.0, super().credibility(sums) if self.fitted.additive else np.nan)
+    def credibility(self, sums: SufficientStatistics, estimate: Floats) -> Floats:
+        weight = super().credibility(sums, estimate) if self.fitted.additive else np.nan
+        return np.where(self.fitted.no_spread, 0.0, weight)
 
     @cached_property
-    def log_evidence(self) -> Floats:
+    def log_marginal(self) -> Floats:
         assert self.source
         (prior, likelihood), no_spread = self.source, self.fitted.no_spread
         if not self.fitted.additive:
             return np.full(len(no_spread), np.nan)
-        evidence = super().log_evidence
+        evidence = super().log_marginal
         if no_spread.any():
             return np.where(no_spread, likelihood.relative(prior.landmarks()[0].point, ...), evidence)
         return evidence
@@ -109,10 +114,14 @@ class _Wide(_Plain):
     @cached_property
     def _wide(self) -> ClosedForm:
         wide = self.fitted.wide[1]
-        if not self.family.statistic_rises:
+        if not self.conjugate.statistic_rises:
             # Any exposure adds to the first shape in these families, so no plausible prior leaves weight piled at 0.
             wide = held_off_zero(wide, self.distribution, _SHAPE_FOR_INTERVAL)
         return ClosedForm(self.family, wide, quantity=self.quantity)
+
+    @property
+    def closed_form(self) -> Distribution:
+        return self._wide.distribution
 
     def moments(self) -> tuple[Floats, Floats]:
         (estimate, _), wide = super().moments(), self.fitted.wide[0]
