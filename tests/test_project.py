@@ -21,7 +21,14 @@ def block(page, language):
 
 def test_the_public_api_stays_as_documented():
     assert all(getattr(bayesbatch, name) for name in bayesbatch.__all__)
-    assert list(inspect.signature(bayesbatch.run).parameters) == ["source", "output", "config", "report", "settings"]
+    assert list(inspect.signature(bayesbatch.run).parameters) == [
+        "source",
+        "output",
+        "config",
+        "report",
+        "force",
+        "settings",
+    ]
     for name in ("run", "backtest", "explain", "verify", "template", "describe_families", "Result", "InputError"):
         assert name in bayesbatch.__all__
 

@@ -41,7 +41,9 @@ def compute_run(loaded: Loaded, *, for_workbook: bool) -> Result:
     for name, study in studies.items():
         result = infer(study.model, standardised(experience[name]))
         ahead = next_exposure(study.model, result.experience, study.next_exposure, issues)
-        analyses[name] = report(result, Subject(*study.tables[0].measured(study.model.settings)), ahead, issues)
+        notes = tuple(dict.fromkeys(note for table in study.tables for note in table.notes))
+        subject = Subject(*study.tables[0].measured(study.model.settings), notes)
+        analyses[name] = report(result, subject, ahead, issues)
         fits[name] = prior_fit(result)
     for name, product in products.items():
         first, second = (analyses[factor] for factor in product.factors)

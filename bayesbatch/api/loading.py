@@ -64,7 +64,7 @@ def load(request: Request, sources: Sources, *, backtest: bool = False) -> Loade
         study.tables = tables[name]
         if study.model.convention is None:
             issues.append(unchosen_convention(study.model.settings, study.tables))
-        elif study.earlier or sources.several:
+        elif study.earlier or len(study.tables) > 1:
             with gathering(issues):
                 require_new_data(study.tables, study.earlier)
     stop_on_errors(issues)

@@ -17,7 +17,14 @@ ROW_SPAN = 2**36
 """The sum `first` is a row number plus a multiple of this, which puts whole files in order."""
 
 Columns = Mapping[str, NDArray[Any]]
-_REDUCERS: dict[str, tuple[np.ufunc, float]] = {"first": (np.minimum, 2**63 - 1), "largest": (np.maximum, 0)}
+_REDUCERS: dict[str, tuple[np.ufunc, float]] = {
+    "first": (np.minimum, 2**63 - 1),
+    "largest": (np.maximum, 0),
+    "highest": (np.fmax, np.nan),
+    "lowest": (np.fmin, np.nan),
+}
+SINGLE_ROW_SUMS = ("highest", "lowest")
+"""The sums that give one row's figure, and so are never stored. They may be NaN."""
 _ADDITION = (np.add, 0)
 _STANDS_FOR = {"statistic": "actual", "weight": "exposure"}
 
@@ -85,12 +92,15 @@ class Experience:
 
     - `rows`, `first`, `exposure` and `actual`, as the file has them;
     - `statistic` and `weight`, the T and w of the likelihood, or `largest` in place of T;
-    - for amounts, `exposed`, the rows with weight, and `squares`, their Σ w (T/w − the cell's mean)².
+    - for amounts, `exposed`, the rows with weight, and `squares`, their Σ w (T/w − the cell's mean)², with the
+      `highest` and `lowest` T/w among them.
     """
 
     keys: pd.DataFrame
     cells: pd.DataFrame
     periods: Periods | None = None
+    attributes: pd.DataFrame | None = None
+    """Other columns that describe the segments, with a row for each row of `keys`."""
     lumped: bool = False
     """Whether the earlier periods are one cell, already decayed, because their result had no History."""
 
@@ -100,6 +110,11 @@ class Experience:
     def __getitem__(self, name: str) -> NDArray[Any]:
         """A column of `cells`."""
         return self.cells[name].to_numpy()
+
+    @cached_property
+    def description(self) -> pd.DataFrame:
+        """The keys and the attributes, side by side."""
+        return self.keys if self.attributes is None else pd.concat([self.keys, self.attributes], axis="columns")
 
     @property
     def strata(self) -> list[str]:

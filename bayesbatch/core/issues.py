@@ -42,6 +42,8 @@ class Code(Enum):
     REPEATED_EXPOSURE = "One exposure is repeated on several rows, or differs where exposure_by says that it cannot."
     DATA_ABOVE_HEADER = "Rows above the header hold figures, and would be lost."
     BAD_LOOKUP = "A lookup table shares no column with the data, or repeats a key."
+    GUESSED_PERIOD = "A column of years or dates, or the names of the sheets or files, was taken to give the periods."
+    UNMATCHED_VALUE = "A condition looks for a word or number that no row holds."
     # Rows
     NOT_IN_LOOKUP = "A row's key is not in a lookup table."
     NOT_FINITE = "A formula of columns has no finite value for a row."
@@ -112,6 +114,12 @@ class Issue:
     message: str
     severity: Severity = "error"
     repeat: bool = False
+
+    def __post_init__(self) -> None:
+        # A file's name may hold bytes that are not UTF-8, which no table or workbook can store.
+        for name in ("where", "message"):
+            if not (words := getattr(self, name)).isascii():
+                object.__setattr__(self, name, words.encode(errors="replace").decode())
 
     def __str__(self) -> str:
         place = f"{self.where}: " if self.where else ""

@@ -10,7 +10,8 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from bayesbatch.core.wording import canonical, listed
+from bayesbatch.core.issues import Code
+from bayesbatch.core.wording import canonical, listed, suggestion
 
 _PLAIN_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
 _TWO_WAY_COMMA = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
@@ -40,6 +41,14 @@ def names(value: object) -> tuple[str, ...]:
     if len({canonical(name) for name in found}) < len(found):
         raise ValueError("a list in which no column comes twice")
     return () if [canonical(name) for name in found] == ["none"] else found
+
+
+def issue_codes(value: object) -> tuple[str, ...]:
+    """Issue codes, in the spelling that messages show."""
+    codes, known = tuple(canonical(name).replace("_", "-") for name in names(value)), [code.slug for code in Code]
+    if unknown := [code for code in codes if code not in known]:
+        raise ValueError(f"codes that warnings show in [brackets].{suggestion(unknown[0], known)}".rstrip(".?"))
+    return codes
 
 
 def yes_or_no(value: object) -> bool:

@@ -77,7 +77,11 @@ class Settings:
         "Columns", "The column of counts or amounts. ratio.* reads a wide layout.", default="found by name"
     )
     exposure: str = _declare("Columns", "The column of exposure. 1: each row is one unit.", default="found by name")
-    period: str = _declare("Columns", "The column of periods, or none.", default="found by name")
+    period: str = _declare(
+        "Columns",
+        "The column of periods; sheet or file, to take them from the names; or none.",
+        default="found by name",
+    )
     standard_error: str = _declare("Columns", "For normal: the column of standard errors, in place of exposure.")
     base_rate: str = _declare("Columns", "For poisson: a column of expected rates. Gives actual-to-expected.")
     standardise_by: tuple[str, ...] = _declare(
@@ -139,7 +143,7 @@ class Settings:
     )
     report: str = _declare("Results", "A page to write as well, whose name ends in .html.")
     accept: tuple[str, ...] = _declare(
-        "Results", "Warning codes that --strict lets pass, such as overdispersed.", (), values.names
+        "Results", "Warning codes that --strict lets pass, such as overdispersed.", (), values.issue_codes
     )
 
     factors: tuple[str, ...] = _declare(
@@ -182,7 +186,9 @@ class Settings:
     )
 
     sheet: str = _declare(
-        "Reading the file", "The sheet that holds the data.", default="Data, or the one sheet with the columns"
+        "Reading the file",
+        "The sheet that holds the data. A list, or a pattern such as 20*, is read as one table.",
+        default="Data, or the one sheet with the columns",
     )
     bad_rows: str = _declare(
         "Reading the file",

@@ -8,6 +8,7 @@ import pandas as pd
 
 from bayesbatch.core.issues import Issue, issue_table
 from bayesbatch.core.settings import Settings
+from bayesbatch.pipeline.inference.description import Subject
 from bayesbatch.pipeline.inference.posterior import Posterior
 from bayesbatch.pipeline.inference.update import AnalysisResult
 
@@ -44,6 +45,7 @@ class Analysis:
     curves: Posterior | None = None
     result: AnalysisResult | None = None
     """What all of the above was made from. A product has none of its own."""
+    subject: Subject | None = None
 
     @property
     def sheet(self) -> str:

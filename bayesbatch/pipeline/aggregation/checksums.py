@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from bayesbatch.core.arrays import Floats, Ints
 from bayesbatch.core.issues import Code, refusal
 from bayesbatch.core.keys import key_columns
-from bayesbatch.core.labels import TEXT, identity, raw_bytes
+from bayesbatch.core.labels import TEXT, composed, raw_bytes
 from bayesbatch.core.record import Checksums, StoredAnalysis
 from bayesbatch.core.wording import counted, listed
 from bayesbatch.pipeline.aggregation.accumulator import key_names, merge
@@ -27,7 +27,8 @@ _SLACK = 4e-14
 
 def _sorted_keys(keys: pd.DataFrame, *, match_case: bool) -> tuple[Ints, bytes]:
     """The order of the rows by key, and all the keys in that order."""
-    columns = [identity(each.values, match_case).take(each.codes) for each in key_columns(keys)]
+    columns = [composed(each.values).take(each.codes) for each in key_columns(keys)]
+    columns = columns if match_case else list(map(pc.utf8_lower, columns))
     ending = pa.repeat(pa.scalar("\x1e", TEXT), len(keys))
     whole = pc.binary_join_element_wise(*columns, ending, pa.scalar("\x1f", TEXT))
     order = pc.sort_indices(whole)

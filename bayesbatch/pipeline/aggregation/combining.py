@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from bayesbatch.core.experience import PERIOD, SEGMENT, STRATUM, VALUE, Experience, Periods
 from bayesbatch.core.issues import Code, Issue, refusal, warning
-from bayesbatch.core.keys import Groups, in_one_spelling, key_columns, locate_rows
+from bayesbatch.core.keys import Groups, in_one_spelling, key_columns, locate_rows, near_duplicates
 from bayesbatch.core.labels import TEXT, Labels
 from bayesbatch.core.settings import Settings
 from bayesbatch.core.wording import counted, listed, quoted
@@ -81,6 +81,12 @@ def _spelled_alike(sums: Sums, settings: Settings, issues: list[Issue]) -> Sums:
             message = (
                 f"Letter case does not split a segment, so this column's keys were read alike: {spellings}. "
                 f"If they differ, {settings.remedy('match_case', 'yes')}."
+            )
+            issues.append(warning(Code.KEY_SPELLING, f"column {columns[name]}", message))
+        if name in columns and (pairs := near_duplicates(by[name].values)):
+            alike = listed([f"{quoted(first)} and {quoted(later)}" for first, later in pairs[:5]], total=len(pairs))
+            message = (
+                f"These keys were kept apart, but look alike: {alike}. If they are one segment, spell them the same."
             )
             issues.append(warning(Code.KEY_SPELLING, f"column {columns[name]}", message))
     return sums.with_labels(by)

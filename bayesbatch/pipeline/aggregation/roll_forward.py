@@ -121,6 +121,7 @@ def rolled_forward(
         "statistic": np.zeros(len(table)) if statistic else table["sum_statistic"].to_numpy() * scale,
         "weight": table["sum_exposure"].to_numpy() * scale,
     }
+    totals |= {name: np.zeros(len(table)) for name in tables[0].sums.totals if name not in totals}
     by = dict(zip(key_names(len(settings.segment)), key_columns(earlier.keys[had_data]), strict=True))
     if absorbed:
         by[PERIOD] = Labels.of(absorbed[-1:]).take(np.zeros(len(table), int))

@@ -6,9 +6,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from bayesbatch.core.experience import PERIOD, ROW_SPAN, STRATUM, VALUE
+from bayesbatch.core.experience import PERIOD, ROW_SPAN, SINGLE_ROW_SUMS, STRATUM, VALUE, sum_named
 from bayesbatch.core.labels import TEXT, Labels
 from bayesbatch.core.table import Batch, Measure, Roles
+from bayesbatch.numerics.groups import quotient
 from bayesbatch.pipeline.aggregation.accumulator import RunningSums, Sums, key_names
 from bayesbatch.pipeline.aggregation.convention import Figures, Rules
 
@@ -62,6 +63,9 @@ class RowSums:
             seen, statistic = figures.exposure > 0, np.zeros(len(batch))
             statistic[seen] = family.statistic(figures.value[seen])
             totals |= {"largest": statistic} if family.reducer == "max" else {"statistic": statistic * figures.exposure}
-        if family and family.estimates_variance and not roles.dated:
-            totals |= {"squares": np.zeros(len(batch)), "exposed": (figures.exposure > 0).astype(float)}
+        if family and family.natural and not family.counts:
+            weight = sum_named(totals, "weight")
+            per_unit = quotient(sum_named(totals, "statistic"), weight, otherwise=np.nan)
+            totals |= {"squares": np.zeros(len(batch)), "exposed": (weight > 0).astype(float)}
+            totals |= dict.fromkeys(SINGLE_ROW_SUMS, per_unit)
         return totals

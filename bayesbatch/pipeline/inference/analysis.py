@@ -33,11 +33,12 @@ def report(result: AnalysisResult, subject: Subject, next_exposure: Floats | Non
         model.family.quantity_label(model.quantity, subject.value, subject.exposure),
         model_sentence(model, subject),
         prior_sentence(result, table),
-        tuple(notes(result)),
+        (*subject.notes, *notes(result)),
         tables := {name: each for fitted in result.fits.values() for name, each in fitted.fit.tables.items()},
         levels=tables.get("Levels"),
         curves=result.posterior,
         result=result,
+        subject=subject,
     )
 
 

@@ -19,6 +19,8 @@ class Subject:
 
     value: str
     exposure: str
+    notes: tuple[str, ...] = ()
+    """Sentences that say how the rows were prepared."""
 
 
 def model_sentence(model: Model, subject: Subject) -> str:

@@ -137,10 +137,24 @@ _Conflicts = Iterator[tuple[str, str]]
 """Each setting that cannot be used as it stands, and why."""
 
 
+def refused_settings(family: Family) -> dict[str, str]:
+    """The settings that have no meaning for a family, each with the reason."""
+    refused = {}
+    if not family.takes_base_rate:
+        reason = "{} gives actual-to-expected, which " + family.name + " cannot do."
+        refused |= {name: reason.format(name) for name in ("base_rate", "standardise_by")}
+    if not family.quantities:
+        reason = "{} needs an estimate, and " + family.name + " has none. Give it a log_partition."
+        refused |= {name: reason.format(name) for name in ("threshold", "full_credibility", "benchmark")}
+    if not family.counts:
+        refused["dispersion"] = f"dispersion is for counts, and the family is {family.name}."
+    return refused
+
+
 def _column_conflicts(settings: Settings, family: Family) -> _Conflicts:
-    for name in ("base_rate", "standardise_by"):
-        if getattr(settings, name) and not family.takes_base_rate:
-            yield name, f"{name} turns events into actual-to-expected, which {family.call} cannot do."
+    for name, reason in refused_settings(family).items():
+        if getattr(settings, name) not in (None, "", ()):
+            yield name, reason
     if settings.standard_error and settings.exposure:
         yield "exposure", "standard_error stands for the exposure. Leave one of them out."
     if settings.standard_error and canonical(settings.convention) == "total":
@@ -154,11 +168,6 @@ def _result_conflicts(settings: Settings, family: Family) -> _Conflicts:
     if settings.full_credibility and settings.standard_error:
         message = "full_credibility needs a number of events, which a standard error does not give. Leave it out."
         yield "full_credibility", message
-    for name in ("threshold", "full_credibility"):
-        if getattr(settings, name) is not None and not family.quantities:
-            yield name, f"{name} needs an estimate, and {family.name} has none. Give it a log_partition."
-    if settings.dispersion is not None and not family.counts:
-        yield "dispersion", f"dispersion is for counts, and the family is {family.name}. Set it only for counts."
 
 
 def _peer_conflicts(model: Model) -> _Conflicts:
