@@ -20,14 +20,13 @@ from bayesbatch.api.targets import OUTPUT_SUFFIXES, REPORT_SUFFIXES, require_tar
 from bayesbatch.core.issues import Code, InputError, UsageError, bad_usage
 from bayesbatch.core.settings import FILE_SETTINGS, Settings
 from bayesbatch.core.wording import canonical
-from bayesbatch.readers.files import InputFile
+from bayesbatch.readers.files import STANDARD_INPUT, InputFile
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from bayesbatch.api.result import Result
+    from bayesbatch.readers.formats.arrow import ArrowStream
 
-    Input = str | PathLike[str] | pd.DataFrame
+    Input = str | PathLike[str] | ArrowStream
 
 Target = str | PathLike[str]
 
@@ -43,9 +42,10 @@ def run(
 ) -> Result:
     """Update each segment's prior with its data.
 
-    `source` is a path or a DataFrame, or a list of them to be read as one table. `settings` beat those in `config`
-    (a TOML file, a workbook or a result), which beat the source's Settings sheet. Only `output`, which may be a list,
-    and `report` are written. Without `force`, they replace only an earlier result. Bad input raises InputError.
+    `source` is a path, a DataFrame or any Arrow stream, or a list of them to be read as one table. `settings` beat
+    those in `config` (a TOML file, a workbook or a result), which beat the source's Settings sheet. Only `output`,
+    which may be a list, and `report` are written. Without `force`, they replace only an earlier result. Bad input
+    raises InputError.
     """
     return carry_out(_request(source, config, report, settings), _outputs(output, force))
 
@@ -90,7 +90,8 @@ class _Job:
 
     def __init__(self, request: Request, outputs: Outputs | None, holdout: int) -> None:
         self.request, self.outputs, self.holdout = request, outputs, holdout
-        self.inputs = [each for each in (*request.inputs, request.config) if isinstance(each, Path)]
+        paths = [each for each in (*request.inputs, request.config) if isinstance(each, Path)]
+        self.inputs = [Path("/dev/stdin") if path == STANDARD_INPUT else path for path in paths]
         self.targets = list(dict.fromkeys(outputs.paths if outputs else ()))
         self.workbooks = [target for target in self.targets if target.suffix.lower() == ".xlsx"]
         for target in self.targets:
@@ -157,7 +158,7 @@ def _named_inputs(settings: Settings) -> Iterator[Path]:
             yield Path(value)
 
 
-def _open(inputs: Sequence[Path | pd.DataFrame]) -> list[InputFile | pd.DataFrame]:
+def _open(inputs: Sequence[Path | ArrowStream]) -> list[InputFile | ArrowStream]:
     opened = [InputFile(each) if isinstance(each, Path) else each for each in inputs]
     if isinstance(opened[0], InputFile):
         opened[0].prepare()
@@ -169,16 +170,10 @@ def _request(
 ) -> Request:
     given: list[Any] = list(source) if isinstance(source, list | tuple) else [source]
     inputs = [Path(each) if isinstance(each, str | PathLike) else each for each in given]
-    if not inputs or not all(isinstance(each, Path) or _is_frame(each) for each in inputs):
-        raise bad_usage("source", "Give a path, a pandas DataFrame, or a list of them.")
+    if not inputs or not all(isinstance(each, Path) or hasattr(each, "__arrow_c_stream__") for each in inputs):
+        raise bad_usage("source", "Give a path, a table (pandas, polars, DuckDB or Arrow), or a list of them.")
     named = {"report": fspath(report)} if report else {}
     return Request(inputs, settings | named, Path(config) if config else None)
-
-
-def _is_frame(source: object) -> bool:
-    import pandas as pd
-
-    return isinstance(source, pd.DataFrame)
 
 
 def _outputs(output: Target | Sequence[Target] | None, force: bool) -> Outputs:

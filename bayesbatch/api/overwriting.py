@@ -63,8 +63,8 @@ def _workbook(path: Path, _: Collection[str]) -> str:
     for name, rows in sheets.items():
         if name not in written:
             return f"has a sheet that bayesbatch did not write, {quoted(name)}"
-        for at, column in enumerate(zip(*rows, strict=True) if written[name] else ()):
-            if str(column[0]) not in written[name] and any(cell != "" for cell in column):
+        for at, column in enumerate(zip(*rows, strict=True)):
+            if (headers := written[name]) and str(column[0]) not in headers and any(cell != "" for cell in column):
                 return f"has a column that bayesbatch did not write, {column_letters(at)} on {name}"
     return ""
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from bayesbatch.core.settings import Medium
 
 if TYPE_CHECKING:
-    import pandas as pd
+    from bayesbatch.readers.formats.arrow import ArrowStream
 
 
 def _ignore_progress(_stage: str, _share: float) -> None:
@@ -21,7 +21,7 @@ def _ignore_progress(_stage: str, _share: float) -> None:
 class Request:
     """The inputs of one job, which are read as one table, and the settings given directly."""
 
-    inputs: Sequence[Path | pd.DataFrame]
+    inputs: Sequence[Path | ArrowStream]
     settings: Mapping[str, object] = field(default_factory=dict)
     config: Path | None = None
     """A TOML file of further settings."""

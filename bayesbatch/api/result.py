@@ -35,7 +35,7 @@ class Result(Findings):
         targets = [Path(each) for each in (path, *more)]
         for target in targets:
             require_target(target, OUTPUT_SUFFIXES + REPORT_SUFFIXES, self.inputs)
-            if not force and (reason := reason_to_keep(target, list(self.results))):
+            if not force and (reason := reason_to_keep(target, list(self.results.columns))):
                 remedy = "Choose another name for the output, or replace it with --force (in Python, force=True)."
                 raise bad_usage(str(target), f"This file {reason}. Nothing was written. {remedy}")
             if target.suffix.lower() == ".xlsx":

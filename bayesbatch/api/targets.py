@@ -16,7 +16,7 @@ def is_among(target: Path, files: Iterable[Path]) -> bool:
     return target.exists() and any(file.exists() and target.samefile(file) for file in files)
 
 
-def require_target(target: Path, suffixes: Sequence[str], inputs: Iterable[Path]) -> None:
+def require_target(target: Path, suffixes: Sequence[str], inputs: Sequence[Path]) -> None:
     """Refuse a target that has the wrong suffix, has no folder, or is one of the inputs."""
     if target.suffix.lower() not in suffixes:
         raise bad_usage(str(target), f"The name must end in {listed(suffixes, 'or')}.")
@@ -27,6 +27,10 @@ def require_target(target: Path, suffixes: Sequence[str], inputs: Iterable[Path]
     if is_among(target, inputs):
         message = "This file is an input of the job, and is never written over. Choose another name for the output."
         raise bad_usage(str(target), message)
+    if target.suffix.lower() == ".parquet" and any(is_among(folder, inputs) for folder in target.resolve().parents):
+        raise bad_usage(
+            str(target), "This is inside an input folder, where it would be read as data. Put it elsewhere."
+        )
 
 
 def require_sheet_room(count: int, what: str = "segments") -> None:

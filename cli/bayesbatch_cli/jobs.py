@@ -9,11 +9,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NoReturn
 
+import click
+
 import bayesbatch
 from bayesbatch_cli.console import STDOUT, Console, reader_may_stop
 from bayesbatch_cli.outcome import Outcome, attempt
 from bayesbatch_cli.parallel import attempt_all
 from bayesbatch_cli.summary import outcome_of
+
+STDIN = "-"
 
 
 @dataclass(frozen=True)
@@ -58,6 +62,11 @@ class Arguments:
         """Separate the settings from the command's own options."""
         flags = {name: options.pop(name) for name in bayesbatch.SETTINGS}
         settings = {name: value for name, value in flags.items() if value is not None}
+        if Path(STDIN) in options["inputs"]:
+            if len(options["inputs"]) > 1 and (options["inputs"].count(Path(STDIN)) > 1 or not options["combine"]):
+                raise click.UsageError("Give - once: as the only input, or with --combine.")
+            if ending and not options["outputs"] and options["inputs"][0] == Path(STDIN):
+                raise click.UsageError("Standard input has no name to give its result. Add -o FILE, or -o - for CSV.")
         return cls(settings=settings, ending=ending, **options)
 
     @property
@@ -71,7 +80,8 @@ class Arguments:
         taken = {path.resolve(): f"the input {path}" for path in self.inputs} if several else {}
         jobs, stems = [], Counter[str]()
         for table in self.tables:
-            first = table[0]
+            first = Path("stdin") if table[0] == Path(STDIN) else table[0]
+            first = first.resolve() if first.name in ("", "..") else first
             paths = list({path.resolve(): path for path in self._paths(first, several=several)}.values())
             for path in paths:
                 if other := taken.get(path.resolve()):

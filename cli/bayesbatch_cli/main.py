@@ -33,7 +33,7 @@ class _Commands(click.Group):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         """`bayesbatch FILE` is short for `bayesbatch run FILE`. Any other word may be a misspelt command."""
-        is_file = args[0] not in self.commands and (Path(args[0]).suffix or os.path.exists(args[0]))  # noqa: PTH110
+        is_file = args[0] not in self.commands and (Path(args[0]).suffix or args[0] == "-" or os.path.exists(args[0]))  # noqa: PTH110
         return super().resolve_command(ctx, ["run", *args] if is_file else args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

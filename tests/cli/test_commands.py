@@ -269,3 +269,12 @@ def test_several_jobs_each_get_a_report_and_check_writes_none(folder):
     for name, pages in (("check", set()), ("run", {"data.page.html", "data.2.page.html"})):
         assert command(name, "data.csv", "other/data.csv", "--config", "job.toml", *FLAGS).exit_code == 0
         assert {name for name in files() if name.endswith(".html")} == pages
+
+
+def test_a_folder_of_parquet_files_gets_its_result_beside_it(folder, monkeypatch):
+    (folder / "claims.parquet").mkdir()
+    pd.read_csv("data.csv").to_parquet("claims.parquet/part-0.parquet")
+    monkeypatch.chdir("claims.parquet")
+    assert command("run", ".", "-o", "out.parquet", *FLAGS).exit_code == 2
+    assert command("run", ".", *FLAGS).exit_code == 0
+    assert (folder / "claims.results.xlsx").exists()

@@ -108,3 +108,13 @@ def test_stopping_the_command_stops_its_workers(folder, name):
     assert "Traceback" not in errors
     assert len(list(folder.glob("*.xlsx"))) < len(names)
     assert not list(folder.glob(".*"))
+
+
+def test_standard_input_is_an_input_once_and_never_an_output():
+    with Path("data.csv").open() as data:
+        done = finish([*COMMAND, "-", *FLAGS, "-o", "-"], stdin=data)
+        assert done.stdout.count("\n") == 4
+        for words in (["-"], ["-", "-", "--combine", "-o", "-"], ["-", "data.csv", "-o", "."]):
+            assert finish([*COMMAND, "run", *words, *FLAGS], stdin=data).returncode == 2
+        if sys.platform == "linux":
+            assert finish([*COMMAND, "-", *FLAGS, "-o", "data.csv", "--force"], stdin=data).returncode == 2

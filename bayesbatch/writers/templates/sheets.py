@@ -9,8 +9,9 @@ from zipfile import ZipFile
 
 import pandas as pd
 from openpyxl import Workbook
-from openpyxl.formatting.rule import FormulaRule
+from openpyxl.formatting.rule import Rule
 from openpyxl.styles import Alignment, Border, Font, PatternFill, Side
+from openpyxl.styles.differential import DifferentialStyle
 from openpyxl.utils import get_column_letter
 from openpyxl.worksheet.datavalidation import DataValidation
 from openpyxl.worksheet.properties import Outline, PageSetupProperties
@@ -43,11 +44,12 @@ def _fill(colour: str) -> PatternFill:
 
 
 def _box(colour: str) -> Border:
-    return Border(*[Side("thin", _opaque(colour))] * 4)
+    side = Side("thin", _opaque(colour))
+    return Border(side, side, side, side)
 
 
 _TOP, _MIDDLE = Alignment(vertical="top", wrap_text=True), Alignment(vertical="center")
-_INDENTED = Alignment("left", "center", indent=1)
+_INDENTED = Alignment("left", "center", wrap_text=True, indent=1)
 _INPUT = {"fill": _fill(palette.INPUT), "border": _box(palette.RULE)}
 _HEADER = {"font": _font(palette.WHITE, bold=True), "fill": _fill(palette.INK), "alignment": _MIDDLE}
 _STYLES: dict[str, dict[str, Any]] = {
@@ -186,8 +188,9 @@ def _settings(sheet: Worksheet, plan: Plan) -> None:
     _row(sheet, row := 1, 22, *((title, "header") for title in ("setting", *plan.settings, "help")))
     for heading, names, folded in _sections(plan):
         row += 1
-        hint = f"Click + in the left margin for {listed(names, most=7)}." if folded else ""
-        _row(sheet, row, 21, (heading, "section"), *[("", "section")] * analyses, (hint, "section help"))
+        hint = f"Click + in the left margin for {listed(names)}." if folded else ""
+        height = max(21, wrapped_height(hint, help_width))
+        _row(sheet, row, height, (heading, "section"), *[("", "section")] * analyses, (hint, "section help"))
         sheet.row_dimensions[row].collapsed = folded
         for name in names:
             row += 1
@@ -210,14 +213,14 @@ def _help(plan: Plan, name: str) -> str:
 
 
 def _mark_until_filled(sheet: Worksheet, cell: str, unfilled: str) -> None:
-    rule = FormulaRule([f'TRIM({cell})="{unfilled}"'], fill=_fill(palette.NEEDED), border=_box(palette.CAUTION))
-    sheet.conditional_formatting.add(cell, rule)
+    style = DifferentialStyle(fill=_fill(palette.NEEDED), border=_box(palette.CAUTION))
+    sheet.conditional_formatting.add(cell, Rule("expression", dxf=style, formula=[f'TRIM({cell})="{unfilled}"']))
 
 
 def _validate(sheet: Worksheet, cells: str, **rule: Any) -> None:
     """Only a rule that has an `error` refuses other entries. The rest suggest."""
-    shown = {"showErrorMessage": "error" in rule, "showInputMessage": "prompt" in rule}
-    sheet.add_data_validation(DataValidation(sqref=cells, allow_blank=True, **rule | shown))
+    rule |= {"showErrorMessage": "error" in rule, "showInputMessage": "prompt" in rule}
+    sheet.add_data_validation(DataValidation(sqref=cells, allow_blank=True, **rule))
 
 
 def _list_rule(choices: Sequence[str], *, only: bool) -> dict[str, str]:

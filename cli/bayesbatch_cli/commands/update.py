@@ -25,8 +25,8 @@ Examples:
 def run(jobs: int, console: Console, **options: Any) -> None:
     """Update each segment's prior with its data, and write the result.
 
-    An INPUT is a workbook, a CSV file or a Parquet file. The result goes beside it, as NAME.results.xlsx.
-    Flags beat --config, which beats the workbook's Settings sheet.
+    An INPUT is a workbook, a CSV file, a Parquet file or a folder of them, or - for standard input.
+    The result goes beside it, as NAME.results.xlsx. Flags beat --config, which beats the workbook's Settings sheet.
     """
     run_jobs(Arguments.of(options, ".results.xlsx"), console, jobs)
 
