@@ -1,13 +1,11 @@
 """Reads each input table in batches, and aggregates it for every analysis that uses it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import count
 
 from bayesbatch.api.preparing import plan_table
 from bayesbatch.api.sources import Sources
 from bayesbatch.core.issues import Code, Issue, gathering, refusal
-from bayesbatch.core.settings import Settings
 from bayesbatch.pipeline.aggregation.aggregator import AggregatedTable, Aggregator
 from bayesbatch.pipeline.aggregation.convention import Rules
 from bayesbatch.pipeline.inference.model import Model
@@ -15,41 +13,42 @@ from bayesbatch.pipeline.preparation.account import preparation_issues, sentence
 from bayesbatch.pipeline.preparation.preparation import Preparation, Steps
 from bayesbatch.readers.batches import read_batches
 from bayesbatch.readers.grid import Wanted
-from bayesbatch.readers.header import Header
+from bayesbatch.readers.header import Header, Need
 from bayesbatch.readers.roles import next_exposure_table
 from bayesbatch.readers.tables import Source
 
 
 @dataclass(frozen=True)
 class _Reading:
-    """One table on its way into one analysis."""
+    """One table on its way into one analysis. `order` is its position among that analysis's tables."""
 
     model: Model
+    source: Source
     header: Header
     preparation: Preparation
-    aggregator: Aggregator
+    order: int
 
 
 def read_data(
     models: Sequence[Model], sources: Sources, issues: list[Issue], progress: Callable[[float], None]
 ) -> dict[str, list[AggregatedTable]]:
     """For each analysis, its aggregated tables. A table is read once, however many analyses use it."""
-    done: dict[str, list[tuple[Preparation, AggregatedTable]]] = {model.settings.analysis: [] for model in models}
-    order = count()
-    for number, source in enumerate(sources.inputs):
-        for readings in _readings_by_table(models, source, sources, order, issues):
-            header, settings = readings[0].header, readings[0].model.settings
-            with gathering(issues):
-                for batch in read_batches(header, _wanted(readings, sources), settings):
-                    for each in readings:
-                        each.aggregator.add(each.preparation.prepared(batch))
-                    progress((number + batch.progress) / len(sources.inputs))
-                for each in readings:
-                    done[each.model.settings.analysis].append((each.preparation, each.aggregator.finish()))
-    return {
-        model.settings.analysis: _accounted_for(done[model.settings.analysis], model.settings, issues)
-        for model in models
-    }
+    passes: dict[tuple[object, ...], list[_Reading]] = {}
+    for each in (reading for model in models for reading in _readings(model, sources, issues)):
+        settings = each.model.settings
+        shared = (id(each.source), each.header.where, *each.header.names, settings.decimal, settings.encoding)
+        passes.setdefault(shared, []).append(each)
+    done: dict[str, dict[int, tuple[Preparation, AggregatedTable]]] = {model.settings.analysis: {} for model in models}
+    for number, readings in enumerate(passes.values()):
+        with gathering(issues):
+            aggregators = list(map(_aggregator, readings))
+            for batch in read_batches(readings[0].header, _wanted(readings, sources), readings[0].model.settings):
+                for each, aggregator in zip(readings, aggregators, strict=True):
+                    aggregator.add(each.preparation.prepared(batch))
+                progress((number + batch.progress) / len(passes))
+            for each, aggregator in zip(readings, aggregators, strict=True):
+                done[each.model.settings.analysis][each.order] = each.preparation, aggregator.finish()
+    return {name: _accounted_for([tables[at] for at in sorted(tables)], issues) for name, tables in done.items()}
 
 
 def read_next_exposure(name: str, model: Model, sources: Sources) -> AggregatedTable:
@@ -66,25 +65,30 @@ def read_next_exposure(name: str, model: Model, sources: Sources) -> AggregatedT
     return aggregator.finish()
 
 
-def _readings_by_table(
-    models: Sequence[Model], source: Source, sources: Sources, order: Iterator[int], issues: list[Issue]
-) -> list[list[_Reading]]:
-    """The models' readings of one input, grouped so that each group can share one pass over the rows."""
-    readings: dict[tuple[str, ...], list[_Reading]] = {}
-    for model in models:
-        settings = model.settings
+def _readings(model: Model, sources: Sources, issues: list[Issue]) -> list[_Reading]:
+    """How a model reads each of the job's tables."""
+    settings, planned, readings = model.settings, [], []
+    for source in sources.inputs:
         with gathering(issues):
             for grids in sources.data_tables(source, settings):
-                header, steps = plan_table(grids, model, source, sources, issues)
-                if model.needs_order and not steps.roles.dated:
-                    remedy = settings.remedy("period")
-                    message = f"There is no period column, and this job needs one. To name it, {remedy}."
-                    raise refusal(Code.MISSING_COLUMN, header.where, message)
-                preparation = Preparation(steps, settings)
-                aggregator = Aggregator(steps.place, steps.roles, model.rules, next(order), preparation.faults)
-                shared = (header.where, *header.names, settings.decimal, settings.encoding)
-                readings.setdefault(shared, []).append(_Reading(model, header, preparation, aggregator))
-    return list(readings.values())
+                planned.append((source, grids, *plan_table(grids, model, source, sources, issues)))
+    # A table of a single year cannot show which column is its period, so it follows the others.
+    periods = [steps.place.headers[steps.roles.period] for *_, steps in planned if steps.roles.period is not None]
+    for order, (source, grids, header, steps) in enumerate(planned):
+        with gathering(issues):
+            if periods and not steps.roles.dated and Need(periods[:1]).matches(header.names):
+                dated = replace(model, settings=replace(settings, period=periods[0]))
+                header, steps = plan_table(grids, dated, source, sources, issues)
+            if model.needs_order and not steps.roles.dated:
+                message = f"There is no period column, and this job needs one. To name it, {settings.remedy('period')}."
+                raise refusal(Code.MISSING_COLUMN, header.where, message)
+            readings.append(_Reading(model, source, header, Preparation(steps, settings), order))
+    return readings
+
+
+def _aggregator(reading: _Reading) -> Aggregator:
+    steps = reading.preparation.steps
+    return Aggregator(steps.place, steps.roles, reading.model.rules, reading.order, reading.preparation.faults)
 
 
 def _wanted(readings: Sequence[_Reading], sources: Sources) -> Wanted:
@@ -103,14 +107,12 @@ def _wanted(readings: Sequence[_Reading], sources: Sources) -> Wanted:
     return Wanted(labels, numbers, logical, standalone, obeys_decimal=not sources.several)
 
 
-def _accounted_for(
-    done: Sequence[tuple[Preparation, AggregatedTable]], settings: Settings, issues: list[Issue]
-) -> list[AggregatedTable]:
+def _accounted_for(done: Sequence[tuple[Preparation, AggregatedTable]], issues: list[Issue]) -> list[AggregatedTable]:
     """An analysis's tables, with notes on their preparation. Their issues are added to `issues`."""
     if not done:
         return []
     preparations, (first, *others) = [each for each, _ in done], [table for _, table in done]
-    issues += preparation_issues(preparations, settings)
+    issues += preparation_issues(preparations)
     for preparation, table in done:
         # `where` may empty one table of several.
         emptied = 0 < preparation.rows == preparation.filtered

@@ -1,21 +1,24 @@
 """Finds a table's header and its lookups, and binds `where` and the formulas to their columns."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass, replace
+
+import numpy as np
 
 from bayesbatch.api.sources import Sources
 from bayesbatch.core.issues import Code, InputError, Issue, refusal
 from bayesbatch.core.places import column_letters
 from bayesbatch.core.settings import Settings
-from bayesbatch.core.table import Roles
+from bayesbatch.core.table import Batch, Roles
 from bayesbatch.core.wording import canonical, listed, quoted
 from bayesbatch.formulas.columns import ColumnFormula, parse_column_formula
 from bayesbatch.pipeline.inference.model import Model
 from bayesbatch.pipeline.preparation.evaluation import BoundFormula
 from bayesbatch.pipeline.preparation.lookup import Lookup
-from bayesbatch.pipeline.preparation.preparation import Steps
+from bayesbatch.pipeline.preparation.preparation import Preparation, Steps
+from bayesbatch.readers.batches import read_batches
 from bayesbatch.readers.grid import Grid, Wanted
 from bayesbatch.readers.header import Header, Need, find_header
 from bayesbatch.readers.roles import assign_roles, needs
@@ -64,9 +67,21 @@ def plan_table(
     condition = _bound("where", where, header, settings) if where else None
     if missing := [need for need in needs(by_letter, model.family) if not need.matches(header.names)]:
         raise InputError(*map(header.lacks, missing))
-    roles = assign_roles(header, by_letter, model.family, periods_matter=model.periods_matter)
-    steps = Steps(header.place, _for_totals(roles, formulas, len(own.names)), (), condition, formulas)
-    return own, replace(steps, lookups=[_read_lookup(join, steps, joins, settings, issues) for join in joins])
+
+    def with_lookups(steps: Steps) -> Steps:
+        return replace(steps, lookups=[_read_lookup(join, steps, joins, settings, issues) for join in joins])
+
+    def read_labels(columns: Set[int]) -> Iterator[Batch]:
+        """Some columns of the rows that pass `where`, for choosing the period by its cells."""
+        keys = tuple(header.require(Need([name])) for name in settings.segment)
+        steps = Steps(header.place, Roles(keys, (), attributes=tuple(columns)), (), condition)
+        preparation = Preparation(with_lookups(steps), settings)
+        for batch in read_batches(own, Wanted(preparation.labels, preparation.numbers), settings):
+            batch = preparation.prepared(batch)
+            yield batch if batch.filtered is None else batch.take(np.flatnonzero(~batch.filtered))
+
+    roles = assign_roles(header, by_letter, model.family, periods_matter=model.periods_matter, read=read_labels)
+    return own, with_lookups(Steps(header.place, _for_totals(roles, formulas), (), condition, formulas))
 
 
 def _named_columns(settings: Settings, where: ColumnFormula | None) -> list[str]:
@@ -103,12 +118,12 @@ def _with_lookup(
     data: Header, grids: Sequence[Grid], wanted: Sequence[Need], settings: Settings
 ) -> tuple[Header, _Join]:
     """The data's header with a lookup's columns added, and how the two tables join."""
-    shared = [Need([name], settings.remedy("lookup_by")) for name in settings.lookup_by or filter(None, data.names)]
-    lacking = [need for need in wanted if not need.matches(data.names)]
-    found = _met_together(grids, [*shared, *lacking])
+    offered = [Need([name], "Keep only one") for name in settings.lookup_by or filter(None, data.names)]
+    shared = [need for need in offered if need.matches(data.names)]
+    found = _met_together(grids, [*shared, *(need for need in wanted if not need.matches(data.names))])
     if not (matching := [need for need in shared if need in found]):
-        asked = listed([quoted(need.names[0]) for need in shared], "or", most=10)
-        message = f"The lookup has no column {asked} to match on. Give the key the same header in both tables."
+        asked = listed([quoted(need.names[0]) for need in offered], "or", most=10)
+        message = f"The lookup and the data share no column {asked}. Give the key the same header in both."
         raise refusal(Code.BAD_LOOKUP, str(grids[0].place), message)
     table = find_header(grids, found, "name its sheet Lookup")
     keys = {data.require(need): table.require(need) for need in matching}
@@ -158,7 +173,7 @@ def _bound(setting: str, formula: ColumnFormula, header: Header, settings: Setti
     return BoundFormula(setting, formula, positions, settings.match_case)
 
 
-def _for_totals(roles: Roles, formulas: Mapping[int, BoundFormula], width: int) -> Roles:
+def _for_totals(roles: Roles, formulas: Mapping[int, BoundFormula]) -> Roles:
     """Roles in which totals are sought by the table's own columns: hours add up where their squares do not."""
     totals_on = {
         at: min(formula.numbers)
@@ -166,7 +181,7 @@ def _for_totals(roles: Roles, formulas: Mapping[int, BoundFormula], width: int) 
         if formula.setting in ("value", "exposure") and len(formula.positions) == 1 and not formula.labels
     }
     figures = {at for formula in formulas.values() for at in formula.numbers}
-    descriptions = tuple(at for at in roles.descriptions if at < width and at not in figures)
+    descriptions = tuple(at for at in roles.descriptions if at not in figures)
     return replace(roles, totals_on=totals_on, descriptions=descriptions)
 
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from bayesbatch.core.issues import Code, Issue, warning
 from bayesbatch.core.setting_values import text
-from bayesbatch.core.settings import Settings
 from bayesbatch.core.wording import counted, listed, quoted
 from bayesbatch.pipeline.preparation.preparation import Preparation
 
@@ -27,8 +26,9 @@ def sentences(preparations: Sequence[Preparation]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(said))
 
 
-def preparation_issues(preparations: Sequence[Preparation], settings: Settings) -> list[Issue]:
+def preparation_issues(preparations: Sequence[Preparation]) -> list[Issue]:
     """A `where` that leaves no row, a blank that it met, and a word that a condition never found."""
+    settings = preparations[0].settings
     issues = [issue for each in preparations for issue in each.warnings.issues()]
     unseen = [each for each in preparations[0].unseen if all(each in other.unseen for other in preparations)]
     never: dict[str, list[str]] = {}

@@ -58,7 +58,7 @@ class Preparation:
     """Call `prepared` on each batch in turn. `faults` then says which rows could not be prepared, and why."""
 
     def __init__(self, steps: Steps, settings: Settings) -> None:
-        self.steps, self._settings = steps, settings
+        self.steps, self.settings = steps, settings
         roles = steps.roles
         added = {*steps.formulas, *(at for lookup in steps.lookups for at in lookup.columns)}
         keys = {*roles.keys, *(at for lookup in steps.lookups for at in lookup.keys)} - added
@@ -110,7 +110,7 @@ class Preparation:
                 continue
             mask, remedy = undecided.get(at), f'To leave such rows out without a warning, add: and [{name}] != ""'
             if at in self._outer and not self._fill_down and (empty := blank(batch, at)).any():
-                mask, remedy = empty, f"If a blank repeats the cell above, {self._settings.remedy('fill_down', 'yes')}"
+                mask, remedy = empty, f"If a blank repeats the cell above, {self.settings.remedy('fill_down', 'yes')}"
             if mask is not None:
                 describe = partial(_blank_in_where, batch, at)
                 self.warnings.add_where(Code.BLANK_KEY, batch, mask & ~batch.labelled_total, at, describe, f"{remedy}.")
