@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import bayesbatch
-from tests.tables import JOB, csv_file, refusal_of, run, sums_of, workbook
+from tests.tables import JOB, csv_file, errors_of, refusal_of, run, sums_of, workbook
 
 DATA = "segment,year,exposure,claims\nA,2023,100,4\nA,2024,200,6\nB,2024,50,1\n"
 YEARS = [["year", "earned"], [2022, "n/a"], [2023, 1], [2024, 0.5]]
@@ -38,7 +38,7 @@ def test_a_lookup_may_supply_the_key_the_period_or_the_exposure(tmp_path):
     data = csv_file(tmp_path, "policy,claims\nP1,1\nP2,2\nP3,4\n")
     policies = years(tmp_path, "policy,segment,year,exposure\nP3,B,2024,30\nP1,A,2023,10\nP2,A,2024,20\n")
     assert sums_of(run(data, lookup=policies)) == {"A": (30, 3), "B": (30, 4)}
-    assert run(data, lookup=policies, half_life=1).results["sum_exposure"].tolist() == [25, 30]
+    assert run(data, lookup=policies, period="year", half_life=1).results["sum_exposure"].tolist() == [25, 30]
 
 
 def test_a_key_that_the_lookup_lacks_is_named_once_and_skipping_is_not_offered(tmp_path):
@@ -96,14 +96,14 @@ def test_a_result_says_what_was_done_and_repeats_it(tmp_path):
     first, lookup = tmp_path / "first.xlsx", years(tmp_path, "year,earned\n2023,1\n2024,0.5\n2025,0.25\n")
     bayesbatch.run(csv_file(tmp_path, DATA), first, lookup=lookup, where="segment != B", **EARNED, **JOB)
     summary = " ".join(pd.read_excel(first, "Summary", header=None).stack().dropna().astype(str))
-    assert "earned was joined from years.csv, matching on year." in summary
-    assert "Only rows where segment != B were used: 1 of 3 rows was filtered out." in summary
+    assert "years.csv was joined on year, and supplied earned." in summary
+    assert "Only rows where segment != B were used, which filtered out 1 of 3 rows." in summary
 
     later = csv_file(tmp_path, "segment,year,exposure,claims\nA,2025,400,3\nB,2025,9,9\n", "later.csv")
     assert bayesbatch.run(later, previous=first).results[["segment", "exposure", "actual"]].to_numpy().tolist() == [
         ["A", 300, 13]
     ]
 
-    assert bayesbatch.verify(first).ok
+    assert bayesbatch.verify(first)
     lookup.write_text(lookup.read_text().replace("0.25", "0.3"))
-    assert "years.csv" in str(bayesbatch.verify(first))
+    assert "years.csv" in errors_of(bayesbatch.verify, first)

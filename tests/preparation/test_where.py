@@ -35,7 +35,7 @@ def test_filtered_rows_are_counted_and_not_checked(tmp_path):
     [
         (["1", "01", "1.0", "one", "", "10"], "x = 1", ["1", "01", "1.0"]),
         (["1", "01", "1.0"], 'x = "01"', ["01"]),
-        (["9", "10", "1,200", "50%"], "x > 9", ["10", "1,200"]),
+        (["9", "10", "1,200.5", "50%"], "x > 9", ["10", "1,200.5"]),
         (["OR", "IN", "NY"], "x = OR or x in (IN)", ["OR", "IN"]),
         (
             ["O'Brien", "a, b", "Bath and Wells", "c"],
@@ -132,17 +132,17 @@ def test_a_condition_that_cannot_be_meant_writes_nothing(where, said, tmp_path):
 
 def test_a_condition_may_empty_one_of_several_files(tmp_path):
     header = "segment,year,exposure,claims\n"
-    paths = [csv_file(tmp_path, f"{header}A,{year},{year},1\n", f"{year}.csv") for year in (2022, 2023, 2024)]
+    paths = [csv_file(tmp_path, f"{header}A,{year},{year},150\n", f"{year}.csv") for year in (2022, 2023, 2024)]
     result = run(paths, where="year in (2023, 2024)")
-    assert sums_of(result) == {"A": (4047, 2)}
+    assert sums_of(result) == {"A": (4047, 300)}
     assert result.issues.empty
 
 
 def test_analyses_of_one_table_may_differ(tmp_path):
     config = tmp_path / "job.toml"
     config.write_text(
-        'where = "line = Motor"\n[recent]\nwhere = "line = Motor and year = 2024"\nvalue = "2 * [claims]"\n'
-        '[months]\nexposure = "12 * [exposure]"\n'
+        'where = "line = Motor"\n[analysis.recent]\nwhere = "line = Motor and year = 2024"\nvalue = "2 * [claims]"\n'
+        '[analysis.months]\nexposure = "12 * [exposure]"\n'
     )
     table = run(csv_file(tmp_path, BOOK), config=config).results.set_index(["analysis", "segment"])
     assert table.loc[[("recent", "A"), ("months", "A")], ["exposure", "actual"]].to_numpy().tolist() == [

@@ -15,14 +15,12 @@ def sentences(preparations: Sequence[Preparation]) -> tuple[str, ...]:
         headers = steps.place.headers
         for lookup in steps.lookups:
             keys = listed([headers[at] for at in lookup.keys])
-            used = listed([headers[at] for at in lookup.added]) or "No column"
-            verb = "were" if len(lookup.added) > 1 else "was"
-            said.append(f"Lookup: {used} {verb} joined from {lookup.table.place}, matching on {keys}.")
+            used = listed([headers[at] for at in lookup.added]) or "no column in use"
+            said.append(f"{lookup.table.place} was joined on {keys}, and supplied {used}.")
     if where := preparations[0].steps.where:
         rows, filtered = sum(each.rows for each in preparations), sum(each.filtered for each in preparations)
-        said.append(
-            f"Only rows where {where.formula.text} were used: {filtered:,} of {counted(rows, 'row')} were filtered out."
-        )
+        left_out = f"{filtered:,} of {counted(rows, 'row')}"
+        said.append(f"Only rows where {where.formula.text} were used, which filtered out {left_out}.")
     return tuple(dict.fromkeys(said))
 
 
@@ -35,11 +33,11 @@ def preparation_issues(preparations: Sequence[Preparation]) -> list[Issue]:
     for setting, term in unseen:
         sought = quoted(term.words[0]) if term.words else text(term.numbers[0])
         never.setdefault(setting, []).append(f"{term.column} {term.test.replace('in', '=')} {sought}")
-    found = {setting: f"No row has {listed(tests, 'or', most=10)}." for setting, tests in never.items()}
+    found = {setting: f"No row has {listed(tests, 'or', most=10)}. " for setting, tests in never.items()}
     if any(each.rows for each in preparations) and all(each.filtered == each.rows for each in preparations):
-        message = f"where is {quoted(settings.where)}, which leaves no rows. {found.pop('where', '')} Correct it."
+        message = f"where is {quoted(settings.where)}, which leaves no rows. {found.pop('where', '')}Correct it."
         issues.append(Issue(Code.NO_DATA, settings.origin("where"), message))
     for setting, sentence in found.items():
-        message = f"{sentence} Check the spelling in {setting}. To compare with a column, put it in [square brackets]."
-        issues.append(warning(Code.BAD_SETTING, settings.origin(setting), message))
+        message = f"{sentence}Check the spelling in {setting}. To compare with a column, put it in [square brackets]."
+        issues.append(warning(Code.UNMATCHED_VALUE, settings.origin(setting), message))
     return issues

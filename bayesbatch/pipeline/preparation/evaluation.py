@@ -13,6 +13,7 @@ from bayesbatch.core.labels import TEXT, Labels, as_numpy, identity
 from bayesbatch.core.setting_values import text
 from bayesbatch.core.table import Batch
 from bayesbatch.formulas.columns import ColumnFormula, Term
+from bayesbatch.pipeline.aggregation.checks import _SPREADSHEET_ERROR as SPREADSHEET_ERROR
 from bayesbatch.pipeline.aggregation.period_labels import Period, read_periods
 
 _LIKE = {"*": "%", "?": "_"}
@@ -22,8 +23,8 @@ _LIKE = {"*": "%", "?": "_"}
 class BoundFormula:
     """The formula of one setting, and the position of each column that it names.
 
-    A test is 1, 0, or NaN where the cell cannot answer it. A blank cell cannot, except that it answers a test for
-    `""`, and that `where` takes it to equal nothing else.
+    A test is 1, 0, or NaN where the cell cannot answer it. An error such as #N/A cannot, unless it is named. Nor can
+    a blank, except that it answers a test for `""`, and that `where` takes it to equal nothing else.
     """
 
     setting: str
@@ -88,6 +89,8 @@ class BoundFormula:
         if term.test in "<>":
             return _order(term, batch, at)
         passed = self.passes(term, batch).astype(float)
+        if term.words and not any(word.startswith("#") for word in term.words):
+            passed[batch.labels[at].matching(SPREADSHEET_ERROR, b"#")] = np.nan
         if self.setting != "where" and "" not in term.words:
             for column in term.columns:
                 passed[blank(batch, self.positions[column])] = np.nan

@@ -66,14 +66,11 @@ class Preparation:
         innermost = max({*keys, roles.period or 0} - added, default=0)
         conditions = set(steps.where.positions.values()) if steps.where else set()
         self._outer = {at for at in conditions - roles.numbers if at < innermost}
-        own = replace(
-            roles,
-            keys=tuple((keys - {roles.period} | self._outer - {roles.period} | set(roles.keys)) - added),
-            period=None if roles.period in added else roles.period,
-            strata=tuple(set(roles.strata) - added),
-        )
+        repeated = {*roles.keys, *((keys | self._outer) - {roles.period})} - added
+        period = None if roles.period in added else roles.period
+        own = replace(roles, keys=tuple(repeated), period=period, strata=tuple(set(roles.strata) - added))
         self._fill_down = FillDown(own) if settings.fill_down else None
-        self._filled = conditions.intersection([*own.keys, own.period]) if settings.fill_down else set()
+        self._filled = conditions.intersection([*repeated, period]) if settings.fill_down else set()
         self._any_faults = False
         self.labels, self.numbers = (steps.labels | self._filled) - added, steps.numbers - added
         """The table's own columns that must be read."""
@@ -89,20 +86,20 @@ class Preparation:
             batch = self._fill_down(batch)
             refilled = {at: _as_numbers(batch, at) for at in self._filled if at in self.numbers}
             batch = replace(batch, numbers={**batch.numbers, **refilled})
-        attempt = _Attempt(self.steps, batch)
-        batch = attempt.batch
-        self._any_faults = self._any_faults or bool(attempt.faults)
+        prepared = _PreparedBatch(self.steps, batch)
+        batch = prepared.batch
+        self._any_faults = self._any_faults or bool(prepared.faults)
         formulas = {each.setting: each for each in self.steps.all_formulas}
         self.unseen = [(name, term) for name, term in self.unseen if not formulas[name].passes(term, batch).any()]
         self.rows += len(batch)
         if self.steps.where and batch.filtered is not None:
             self.filtered += int(batch.filtered.sum())
-            self._warn_of_blanks(self.steps.where, batch, attempt.undecided)
+            self._warn_of_blanks(self.steps.where, batch, prepared.undecided)
         return batch
 
     def faults(self, batch: Batch) -> list[RowFault]:
         """The faults of any rows that `prepared` has seen."""
-        return _Attempt(self.steps, batch).faults if self._any_faults else []
+        return _PreparedBatch(self.steps, batch).faults if self._any_faults else []
 
     def _warn_of_blanks(self, where: BoundFormula, batch: Batch, undecided: Mapping[int, Bools]) -> None:
         for name, at in where.positions.items():
@@ -116,7 +113,7 @@ class Preparation:
                 self.warnings.add_where(Code.BLANK_KEY, batch, mask & ~batch.labelled_total, at, describe, f"{remedy}.")
 
 
-class _Attempt:
+class _PreparedBatch:
     """The steps applied to one batch: the new `batch`, and the `faults` of its rows."""
 
     def __init__(self, steps: Steps, batch: Batch) -> None:
@@ -207,14 +204,13 @@ class _Attempt:
             lookup, positions = self._matches.get(at, (None, batch.rows))
             return f"{found} It is looked up from {lookup.cell(positions[row], at)}." if lookup else found
 
-        remedy = "Fill it in, with 0 if that is meant"
+        fill, correct = "Fill it in, with 0 if that is meant", "Correct it"
         if term.test:
-            remedy = f'Fill it in. If a blank counts as no, add to the condition: and [{name}] != ""'
-        yield RowFault(Code.BLANK_NUMBER, bad & empty, describe, at, remedy, skippable=not term.test)
-        if term.test:
-            remedy = "< and > need numbers, or dates and periods of one kind. Correct it, or test for it with = or !="
+            fill = f'Fill it in. If a blank counts as no, add to the condition: and [{name}] != ""'
+            correct = "Correct it, or test for it by name with = or !="
+        yield RowFault(Code.BLANK_NUMBER, bad & empty, describe, at, fill, skippable=not term.test)
         if not term.other:
-            yield RowFault(Code.NOT_A_NUMBER, bad & ~empty, describe, at, remedy if term.test else "Correct it")
+            yield RowFault(Code.NOT_A_NUMBER, bad & ~empty, describe, at, correct, skippable=not term.test)
 
 
 def _as_numbers(batch: Batch, at: int) -> Numbers:
