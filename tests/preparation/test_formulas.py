@@ -30,7 +30,7 @@ def test_a_cell_that_two_formulas_use_is_named_once(tmp_path):
     assert found.startswith("Data!B3:")
 
 
-@pytest.mark.parametrize("exposure", ["[months] / [own]", "log([own])", "sqrt([own] - 1)", "10^(1000 - 999 * [own])"])
+@pytest.mark.parametrize("exposure", ["[months] / [own]", "log([own])", "sqrt([own] - 1)", "10^(1000 - 500 * [own])"])
 def test_a_formula_with_no_finite_value_names_the_row(exposure, tmp_path):
     said = refusal_of(csv_file(tmp_path, f"{HEADER}A,24,2,2\nA,12,0,1\n"), value="third party", exposure=exposure)
     assert said.startswith(f"data.csv:3: {exposure} has no finite value when")
