@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-from bayesbatch.writers.templates.template import KINDS, write_template
+from bayesbatch.writers.templates.plan import KINDS, plan_for
+from bayesbatch.writers.templates.sheets import write_plan
 
 if __name__ == "__main__":
     for kind in KINDS:
-        write_template(kind, Path(__file__).with_name(f"{kind}.xlsx"))
+        write_plan(plan_for(kind), Path(__file__).with_name(f"{kind}.xlsx"))

@@ -158,11 +158,16 @@ def _named_inputs(settings: Settings) -> Iterator[Path]:
             yield Path(value)
 
 
+def open_input(path: Path) -> InputFile:
+    """Open a file, and do what can be done towards reading it without pandas."""
+    (file := InputFile(path)).prepare()
+    return file
+
+
 def _open(inputs: Sequence[Path | ArrowStream]) -> list[InputFile | ArrowStream]:
-    opened = [InputFile(each) if isinstance(each, Path) else each for each in inputs]
-    if isinstance(opened[0], InputFile):
-        opened[0].prepare()
-    return opened
+    return [
+        (InputFile if at else open_input)(each) if isinstance(each, Path) else each for at, each in enumerate(inputs)
+    ]
 
 
 def _request(

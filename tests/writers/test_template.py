@@ -12,8 +12,9 @@ import bayesbatch
 from bayesbatch.core.issues import InputError, UsageError
 from bayesbatch.core.settings import SETTINGS
 from bayesbatch.core.wording import canonical
-from bayesbatch.families import FAMILIES
-from bayesbatch.writers.templates.template import KINDS, write_template
+from bayesbatch.families import FAMILIES, parse_family
+from bayesbatch.pipeline.inference.model import refused_settings
+from bayesbatch.writers.templates.plan import KINDS
 from tests.writers.findings import AWKWARD_KEYS
 from tests.writers.workbooks import content_of
 
@@ -48,7 +49,7 @@ def test_the_folder_has_a_template_of_every_kind():
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_stored_template_is_fresh_and_blank(kind, tmp_path):
-    write_template(kind, fresh := tmp_path / f"{kind}.xlsx")
+    bayesbatch.template(kind, fresh := tmp_path / f"{kind}.xlsx")
     assert content_of(fresh) == content_of(TEMPLATES / fresh.name), "run: python templates/refresh.py"
     book = openpyxl.load_workbook(fresh)
     assert book.sheetnames == ["Start", "Settings", "Data", "Priors"]
@@ -59,7 +60,7 @@ def test_the_stored_template_is_fresh_and_blank(kind, tmp_path):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_example_runs_with_no_warnings(kind, target):
-    write_template(kind, target, example=True)
+    bayesbatch.template(kind, target, example=True)
     result = bayesbatch.run(target)
     assert result.issues.empty
     assert result.results["segment"].nunique() == 8
@@ -67,20 +68,67 @@ def test_the_example_runs_with_no_warnings(kind, target):
     assert "simulated" in str(list(openpyxl.load_workbook(target)["Start"].values))
 
 
-def test_every_setting_is_offered_once_with_help_and_the_main_ones_first(target):
-    write_template("poisson", target)
+def offered(path):
+    """Each setting on the sheet, and whether it is folded away."""
+    sheet = openpyxl.load_workbook(path)["Settings"]
+    rows = [row for row in sheet.iter_rows(min_row=2) if canonical(row[0].value) in SETTINGS]
+    assert all(row[-1].value for row in rows), "each has help"
+    assert len({row[0].value for row in rows}) == len(rows)
+    return {row[0].value: sheet.row_dimensions[row[0].row].hidden for row in rows}
+
+
+def test_eight_settings_show_and_the_rest_are_folded_away(target):
+    bayesbatch.template("poisson", target)
+    shown = [name for name, folded in offered(target).items() if not folded]
+    assert shown == ["family", "convention", "prior", "segment", "value", "exposure", "period", "report"]
+    assert set(offered(target)) == set(SETTINGS) - set(refused_settings(parse_family("poisson", "")))
     sheet = openpyxl.load_workbook(target)["Settings"]
-    rows = [(name, advice) for name, _, advice in list(sheet.values)[1:] if canonical(name) in SETTINGS]
-    assert sorted(name for name, advice in rows if advice) == sorted(name for name, _ in rows) == sorted(SETTINGS)
-    assert [name for name, _ in rows[:4]] == ["family", "convention", "prior", "segment"]
-    assert {str(rule.sqref): rule.formula1 for rule in sheet.data_validations.dataValidation}[
-        "B4"
-    ] == '"total,per_unit"'
+    rules = {str(rule.sqref): rule.formula1 for rule in sheet.data_validations.dataValidation}
+    assert rules["B4"] == '"total,per_unit"'
     assert sheet["A4"].fill != sheet["B4"].fill
 
 
+def test_a_setting_that_is_folded_away_still_counts(target):
+    bayesbatch.template("poisson", target, example=True)
+    fill_in(target, threshold=0.1)
+    result = bayesbatch.run(target)
+    assert "prob_above" in result.results and result.issues.empty
+
+
+@pytest.mark.parametrize(
+    ("kind", "absent"), [("pareto", "standardise_by"), ("uniform", "convention"), ("kernel", "threshold")]
+)
+def test_a_setting_that_the_family_refuses_is_left_out(kind, absent):
+    assert absent not in offered(TEMPLATES / f"{kind}.xlsx")
+
+
+@pytest.mark.parametrize("kind", ["poisson", "binomial", "gamma", "normal"])
+def test_an_example_leaves_no_made_up_prior_behind(kind, target):
+    assert settings_of(bayesbatch.template(kind, target, example=True))["prior"] == "fit"
+
+
+def test_priors_has_a_column_for_whichever_key_is_chosen(target):
+    data = pd.DataFrame({"Zone": [1, 1, 2, 2], "Make": [1, 2, 1, 2], "Rate": "a", "exposure": 50.5, "claims": 3})
+    bayesbatch.template("poisson", target, data=data)
+    assert next(openpyxl.load_workbook(target)["Priors"].values) == ("Zone", "Make", "shape", "rate", "mean", "weight")
+    fill_in(target, priors=[[None, 1, 2, 99], [None, 2, 4, 99]], segment="Make", convention="total")
+    result = bayesbatch.run(target)
+    assert list(result.results["estimate"]) == pytest.approx([8 / 200, 10 / 200])
+    assert "bad-prior" not in list(result.issues["code"])
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".parquet", ".xlsx"])
+def test_codes_stay_text_however_late_they_show_themselves(target, suffix):
+    early = {"zip": "1234", "clause": "1.1", "note": "", "size": "5%", "cost": "2.5", "claims": "1"}
+    late = {"zip": "0123", "clause": "1.10", "note": "see 1", "size": "5%", "cost": "n/a", "claims": "1.0"}
+    table, source = pd.DataFrame([early] * 300 + [late]), target.with_name("table" + suffix)
+    getattr(table, "to_" + suffix[1:].replace("xlsx", "excel"))(source, index=False)
+    rows = list(openpyxl.load_workbook(bayesbatch.template("poisson", target, data=source))["Data"].values)
+    assert rows[-2:] == [("1234", "1.1", None, 0.05, 2.5, 1), ("0123", "1.10", "see 1", 0.05, "n/a", 1)]
+
+
 def test_data_has_the_familys_columns_with_text_keys_and_checked_numbers(target):
-    write_template("binomial", target)
+    bayesbatch.template("binomial", target)
     book = openpyxl.load_workbook(target)
     assert next(book["Data"].values) == ("segment", "period", "successes", "trials")
     assert next(book["Priors"].values)[:3] == ("segment", "alpha", "beta")
@@ -93,7 +141,7 @@ def test_data_has_the_familys_columns_with_text_keys_and_checked_numbers(target)
     ("kind", "settings", "place"), [("poisson", {}, "convention"), ("gamma", {"convention": "total"}, "Settings!B3")]
 )
 def test_an_open_choice_stops_the_run(target, kind, settings, place):
-    write_template(kind, target)
+    bayesbatch.template(kind, target)
     fill_in(target, ROWS, prior="conjugate(mean=0.06, weight=100)", **settings)
     with pytest.raises(InputError, match=place):
         bayesbatch.run(target)
@@ -103,7 +151,7 @@ def test_an_open_choice_stops_the_run(target, kind, settings, place):
     "resave", [False, pytest.param(True, marks=pytest.mark.skipif(not SOFFICE, reason="no LibreOffice"))]
 )
 def test_a_filled_in_template_gives_the_answer_worked_by_hand(target, resave):
-    write_template("poisson", target)
+    bayesbatch.template("poisson", target)
     fill_in(target, ROWS, priors=[["007", 6, 100], [None, None, None, 0.1, 50]], convention="total")
     if resave:
         profile, folder = f"-env:UserInstallation={(target.parent / 'profile').as_uri()}", target.parent / "saved"
@@ -117,7 +165,7 @@ def test_a_filled_in_template_gives_the_answer_worked_by_hand(target, resave):
 
 
 def test_a_call_is_kept_and_a_name_may_be_spelt_freely(target):
-    write_template("Negative-Binomial(size=2.5)", target)
+    bayesbatch.template("Negative-Binomial(size=2.5)", target)
     assert settings_of(target)["family"] == "negative_binomial(size=2.5)"
 
 
@@ -133,14 +181,14 @@ def test_a_call_is_kept_and_a_name_may_be_spelt_freely(target):
 )
 def test_a_request_that_cannot_be_met_writes_nothing(target, kind, options, error, words):
     with pytest.raises(error, match=words):
-        write_template(kind, target, **options)
+        bayesbatch.template(kind, target, **options)
     assert not list(target.parent.iterdir())
 
 
 def test_a_users_table_arrives_unchanged(target):
     mixed = pd.Series([0.1 + 0.2, "n/a", np.nan] * 5, dtype=object)
     data = pd.DataFrame({"=Key": AWKWARD_KEYS, "Claims": mixed, "<r>x</r>": np.random.default_rng(0).random(15)})
-    write_template("poisson", target, data=data)
+    bayesbatch.template("poisson", target, data=data)
     with CalamineWorkbook.from_path(target) as book:
         rows = book.get_sheet_by_name("Data", load_merged_cells=False).to_python()
     assert rows == [list(data.columns), *data.fillna("").to_numpy().tolist()]
@@ -154,18 +202,18 @@ def test_a_users_table_arrives_unchanged(target):
         ({}, {"segment": "Region, Make", "value": "Claims", "exposure": "Earned exposure", "period": "Year"}),
         ({"Zone": [1.0, 1, 2, 2]}, {"value": "Claims", "exposure": "Earned exposure", "period": "Year"}),
         ({"Notes": ["late", None, None, None], "Month": 1.0}, {"value": "Claims", "exposure": "Earned exposure"}),
-        ({"Count": 2.0, "Written exposure": 1.5}, {"period": "Year"}),
+        ({"Count": 2.0}, {"exposure": "Earned exposure", "period": "Year"}),
     ],
 )
 def test_only_columns_that_are_beyond_doubt_are_filled_in(target, more, expected):
     data = {"Make": list("abcd"), "Region": list("NNSS"), "Year": 2024.0, "Claims": 1.0, "Earned exposure": 9.5}
-    write_template("poisson", target, data=pd.DataFrame(data | more))
+    bayesbatch.template("poisson", target, data=pd.DataFrame(data | more))
     assert settings_of(target) == {"family": "poisson", **expected}
 
 
 def test_pure_premium_finds_each_analysis_its_own_columns(target):
     data = pd.DataFrame({"Region": ["N", "S"], "Exposure": 9.5, "Claims": 2.0, "Amount": 700.0})
-    write_template("pure_premium", target, data=data)
+    bayesbatch.template("pure_premium", target, data=data)
     assert settings_of(target, "all") == {"segment": "Region"}
     assert settings_of(target, "frequency") == {"family": "poisson", "value": "Claims", "exposure": "Exposure"}
     assert settings_of(target, "severity") == {"family": "gamma(shape=k)", "value": "Amount", "exposure": "Claims"}

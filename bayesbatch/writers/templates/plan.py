@@ -1,25 +1,28 @@
 """What a template holds: its words, its settings and its columns. The families supply all that is their own."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 
 import numpy as np
 import pandas as pd
 
-from bayesbatch.core.issues import InputError
-from bayesbatch.core.settings import CONVENTIONS
-from bayesbatch.core.wording import listed
+from bayesbatch.core.issues import Code, InputError, bad_usage, refusal
+from bayesbatch.core.settings import CONVENTIONS, SETTINGS
+from bayesbatch.core.wording import canonical, listed, quoted, suggestion
+from bayesbatch.empirical_bayes import ESTIMATORS
 from bayesbatch.families import FAMILIES, Family, parse_family
 from bayesbatch.formulas.parser import parse_call
-from bayesbatch.writers.templates import recognise
+from bayesbatch.pipeline.inference.model import refused_settings
 
 PURE_PREMIUM = "pure_premium"
+KINDS = (*FAMILIES, PURE_PREMIUM)
+"""Every template's name."""
 
 _SEED = 2
-_FITTED = ("fit", "buhlmann_straub")
 _EXAMPLE_SEGMENTS = ("North", "North East", "East", "South East", "South", "South West", "West", "North West")
 _EXAMPLE_YEARS = (2021, 2022, 2023, 2024)
 _SIMULATED = "The rows on the Data sheet are simulated. They show the layout, and describe nothing real."
+_SIMULATED_WITH_PRIOR = "The rows on Data are simulated, and the prior is made up. For your own data, replace both."
 _KEY_MEANING = (
     "What you want an estimate for: a region, a machine, a hospital. For more than one key, add columns and list "
     "them in the segment setting."
@@ -48,6 +51,7 @@ class Plan:
     `settings` has the values for each column of the Settings sheet. `first` gives the settings that lead the sheet,
     with their help, and `needed` the cells, as (column, setting), that the user has to decide. `families` has
     the family of each column that reads Data, and `incomplete` is a family that still lacks its argument.
+    The `refused` settings are left out.
     """
 
     title: str
@@ -60,6 +64,7 @@ class Plan:
     prior_advice: str
     families: Mapping[str, type[Family]]
     choices: Mapping[str, Sequence[str]]
+    refused: Collection[str]
     incomplete: str = ""
     notice: str = ""
     data: pd.DataFrame | None = None
@@ -69,25 +74,41 @@ class Plan:
         return replace(self, settings={**self.settings, column: {**self.settings[column], **values}})
 
 
-def family_plan(kind: type[Family], call: str = "") -> Plan:
+def plan_for(kind: str, *, example: bool = False) -> Plan:
+    """The template for a family's name or call, or for `pure_premium`: blank, or with an example."""
+    name, has_arguments = canonical(kind.partition("(")[0]), "(" in kind
+    if name not in KINDS or (name == PURE_PREMIUM and has_arguments):
+        message = f"There is no template {quoted(kind)}.{suggestion(name, KINDS)} The choices are {listed(KINDS)}."
+        raise refusal(Code.BAD_SETTING, "template", message)
+    if name == PURE_PREMIUM:
+        return _pure_premium_example() if example else _pure_premium_plan()
+    family, call = FAMILIES[name], parse_family(kind, "template").call if has_arguments else ""
+    if example and call not in ("", parse_family(family.example.family, "template").call):
+        message = f"The example's rows suit only {family.example.family}. Ask for plain {name} to get it."
+        raise bad_usage("template", message)
+    return _family_example(family, call) if example else _family_plan(family, call)
+
+
+def _family_plan(kind: type[Family], call: str = "") -> Plan:
     """A blank template. With no `call`, a family that needs an argument is left for the user to complete."""
-    family = parse_family(kind.example.family, kind.name)
+    call = call or (kind.name if _is_complete(kind.name) else "")
+    family = parse_family(call or kind.example.family, kind.name)
     value, exposure = kind.value_names[0], kind.exposure_names[0]
     least = 0.0 if family.mean_range[0] >= 0 else -np.inf
     columns = [DataColumn("segment", _KEY_MEANING, key=True), DataColumn("period", _PERIOD_MEANING)]
     reading = "" if kind.single_observation else " Give totals or figures per unit: Settings asks which."
     columns.append(DataColumn(value, f"What was seen. A row holds {kind.help.row_meaning}.{reading}", least=least))
-    call = call or (kind.name if _is_complete(kind.name) else kind.help.usage)
     first = {"family": f"The model: {kind.help.likelihood}."}
     if kind.help.usage != kind.name:
-        first["family"] += f" Write it as {kind.help.usage}, with your own values. For example: {kind.example.family}."
+        how = "It may be written" if call == kind.name else "Write it"
+        first["family"] += f" {how} as {kind.help.usage}, with your own values. For example: {kind.example.family}."
     needed = [("value", "family"), ("value", "segment")]
     if not kind.single_observation:
         columns.append(DataColumn(exposure, "How much experience the row covers: its exposure. 0 or more.", least=0.0))
-        first["convention"] = _convention_question(kind, value, exposure)
+        first["convention"] = convention_question(kind, value, exposure)
         needed.append(("value", "convention"))
     first["prior"] = f"What you believed before seeing the data, for every segment. For example: {kind.example.prior}."
-    if family.natural:
+    if _estimators(family):
         first["prior"] += f" {_FIT}"
     else:
         first["prior"] += " Give one here, or else use the Priors sheet."
@@ -95,21 +116,26 @@ def family_plan(kind: type[Family], call: str = "") -> Plan:
     return Plan(
         title=f"Bayesian update: {kind.name.replace('_', ' ')}",
         purpose=kind.help.purpose,
-        settings={"value": {"family": call, "segment": "segment"}},
+        settings={"value": {"family": call or kind.help.usage, "segment": "segment"}},
         first=first | {"segment": ""},
         needed=needed,
         columns=columns,
         prior_columns=[columns[0], *parameters],
         prior_advice=advice,
         families={"value": kind},
-        choices={"quantity": list(kind.labels), "prior": _named_priors(family)},
-        incomplete="" if _is_complete(call) else call,
+        choices={
+            "quantity": list(kind.labels),
+            "prior": [*_estimators(family), *["jeffreys"] * bool(family.conjugate)],
+        },
+        refused=_refused(family),
+        incomplete="" if call else kind.help.usage,
     )
 
 
-def pure_premium_plan() -> Plan:
+def _pure_premium_plan() -> Plan:
     """A blank template for claim frequency times claim severity."""
     frequency, severity = FAMILIES["poisson"], FAMILIES["gamma"]
+    frequency_family, severity_family = (parse_family(each.example.family, "") for each in (frequency, severity))
     analysis = DataColumn("analysis", key=True, choices=("frequency", "severity"))
     columns = [
         DataColumn("segment", _KEY_MEANING, key=True),
@@ -141,24 +167,27 @@ def pure_premium_plan() -> Plan:
         prior_advice="Put frequency or severity under analysis, then the mean, and as weight the exposure (for "
         "severity, the claims) that it is worth.",
         families={"frequency": frequency, "severity": severity},
-        choices={"prior": _FITTED},
+        choices={"prior": _estimators(frequency_family)},
+        refused=_refused(frequency_family) & _refused(severity_family),
         incomplete=severity.help.usage,
     )
 
 
-def family_example(kind: type[Family]) -> Plan:
-    """A template that runs as it stands, on simulated rows."""
-    plan = family_plan(kind, kind.example.family).setting("value", prior=kind.example.prior)
-    random, data = np.random.default_rng(_SEED), _example_cells(3 if kind.single_observation else 1)
+def _family_example(kind: type[Family], call: str) -> Plan:
+    """A template that runs as it stands, on simulated rows. Its prior is fitted if it can be, so suits any data."""
+    fits = "fit" in _estimators(parse_family(kind.example.family, kind.name))
+    plan = _family_plan(kind, call or ("" if _is_complete(kind.name) and fits else kind.example.family))
+    plan = plan.setting("value", prior="fit" if fits else kind.example.prior)
+    random, data = np.random.default_rng(_SEED), _example_cells(10 if kind.single_observation else 1)
     exposure = random.integers(*kind.example.exposure, len(data), endpoint=True).reshape(len(_EXAMPLE_SEGMENTS), -1)
     data[kind.value_names[0]] = kind.example.simulate(random, exposure.astype(float)).ravel()
     if not kind.single_observation:
         data[kind.exposure_names[0]] = exposure.ravel()
         plan = plan.setting("value", convention="total")
-    return replace(plan, data=data, notice=_SIMULATED)
+    return replace(plan, data=data, notice=_SIMULATED if fits else _SIMULATED_WITH_PRIOR)
 
 
-def pure_premium_example() -> Plan:
+def _pure_premium_example() -> Plan:
     """The same, for frequency times severity."""
     random, data = np.random.default_rng(_SEED), _example_cells(1)
     frequency, severity = (
@@ -167,37 +196,8 @@ def pure_premium_example() -> Plan:
     data["exposure"] = random.uniform(100, 900, len(data)).round(1)
     data["claims"] = random.poisson(frequency * data["exposure"])
     data["amount"] = random.gamma(2 * data["claims"], severity / 2).round(2)
-    plan = pure_premium_plan().setting("frequency", convention="total")
+    plan = _pure_premium_plan().setting("frequency", convention="total")
     return replace(plan.setting("severity", family="gamma(shape=2)", convention="total"), data=data, notice=_SIMULATED)
-
-
-def around_data(plan: Plan, data: pd.DataFrame) -> Plan:
-    """The plan with a user's table on Data, and the columns that can be recognised named on Settings."""
-    families = plan.families
-    found = {column: recognise.measures(data, family) for column, family in families.items()}
-    taken = [name for measures in found.values() for name in measures.values()]
-    shared, layout = next(iter(plan.settings)), {"segment": ""} | recognise.layout(data, taken)
-    plan, needed = plan.setting(shared, **layout), list(plan.needed)
-    for column, family in families.items():
-        plan = plan.setting(column, **({"value": "", "exposure": ""} | found[column]))
-        needed += [(column, "value")] + ([] if family.single_observation else [(column, "exposure")])
-    keys = layout["segment"].split(", ") if layout["segment"] else ["segment"]
-    # The question about the convention is asked again, in the names of the user's own columns.
-    first = dict(plan.first)
-    if len(families) == 1 and "convention" in first:
-        names = {"value": "value", "exposure": "exposure"} | found[shared]
-        first["convention"] = _convention_question(families[shared], names["value"], names["exposure"])
-    priors, place = list(plan.prior_columns), [column.name for column in plan.prior_columns].index("segment")
-    priors[place : place + 1] = [DataColumn(key, key=True) for key in keys]
-    return replace(
-        plan,
-        data=data,
-        first=first,
-        needed=needed,
-        columns=[DataColumn(str(name), key=name in keys or column.dtype == "str") for name, column in data.items()],
-        prior_columns=priors,
-        notice="Your table is on the Data sheet. Check the columns that Settings names, and fill in the rest.",
-    )
 
 
 def _is_complete(call: str) -> bool:
@@ -208,7 +208,8 @@ def _is_complete(call: str) -> bool:
     return True
 
 
-def _convention_question(kind: type[Family], value: str, exposure: str) -> str:
+def convention_question(kind: type[Family], value: str, exposure: str) -> str:
+    """The help beside `convention`, with an example of each in the names of the value and exposure columns."""
     size, total, per_unit = ("300", "12", "0.04") if kind.counts else ("3", "6,000", "2,000")
     lines = [f"How did you give {value}? There is no default, since the wrong choice gives a plausible wrong answer."]
     lines += [
@@ -218,9 +219,16 @@ def _convention_question(kind: type[Family], value: str, exposure: str) -> str:
     return "\n".join(lines)
 
 
-def _named_priors(family: Family) -> list[str]:
-    fitted = _FITTED if family.natural and not family.single_observation else ()
-    return [*fitted, *(["jeffreys"] if family.conjugate else [])]
+def _estimators(family: Family) -> list[str]:
+    return [name for name, estimator in ESTIMATORS.items() if estimator.supports(family)]
+
+
+def _refused(family: Family) -> set[str]:
+    """The settings that a family refuses, or has no use for."""
+    unused = {"convention"} if family.single_observation else set()
+    if not _estimators(family):
+        unused |= {name for name, each in SETTINGS.items() if each.topic == "Fitted priors"}
+    return unused | set(refused_settings(family))
 
 
 def _prior_parameters(family: Family) -> tuple[list[DataColumn], str]:

@@ -4,7 +4,8 @@ import io
 import re
 from collections.abc import Iterator, Sequence
 from itertools import chain
-from typing import Any, BinaryIO
+from pathlib import Path
+from typing import Any
 from zipfile import ZipFile
 
 import pandas as pd
@@ -21,12 +22,14 @@ from bayesbatch.core.limits import SHEET_ROWS
 from bayesbatch.core.settings import SETTINGS
 from bayesbatch.core.wording import listed
 from bayesbatch.writers import palette
+from bayesbatch.writers.atomic import replacing
 from bayesbatch.writers.sheet_rows import write_with_rows
 from bayesbatch.writers.templates.plan import DataColumn, Plan
 from bayesbatch.writers.text import LONGEST_CELL, printable, wrapped_height
 
 _COLUMN_SETTINGS = ("segment", "value", "exposure", "period", "standard_error", "base_rate")
 _PROSE_WIDTH = 92
+_PRIOR_KEYS = "Key columns have the same headers as on Data. A blank key serves every segment that has no row."
 _FONT_PROPERTIES = ("b", "sz", "color", "name", "family", "scheme")
 
 
@@ -69,20 +72,21 @@ _STYLES: dict[str, dict[str, Any]] = {
 }
 
 
-def write_sheets(plan: Plan, file_name: str, stream: BinaryIO) -> None:
-    """Write the workbook. Its Start sheet shows the command that runs a file of that name."""
+def write_plan(plan: Plan, target: Path) -> None:
+    """Write a template, whole or not at all."""
     book = Workbook()
     book.remove(book.worksheets[0])
     book.properties.creator = "bayesbatch"
     start, settings, data, priors = map(book.create_sheet, ("Start", "Settings", "Data", "Priors"))
-    _start(start, plan, file_name)
+    _start(start, plan, target.name)
     _settings(settings, plan)
     _table(data, plan.columns, plan.data)
     _table(priors, plan.prior_columns, None)
     for sheet in book.worksheets:
         sheet.sheet_properties.pageSetUpPr = PageSetupProperties(fitToPage=True)
         sheet.page_setup.paperSize, sheet.page_setup.fitToHeight = int(sheet.PAPERSIZE_A4), 0
-    write_with_rows(_saved(book), {} if plan.data is None else {book.index(data): plan.data}, stream)
+    with replacing(target) as stream:
+        write_with_rows(_saved(book), {} if plan.data is None else {book.index(data): plan.data}, stream)
 
 
 def _saved(book: Workbook) -> bytes:
@@ -149,7 +153,10 @@ def _instructions(plan: Plan, file_name: str) -> Iterator[tuple[str, list[tuple[
     steps = [
         ("1  Data", fill if plan.data is None else "Check the rows. A segment may have many, and they are added up."),
         ("2  Settings", f"{settings} A yellow cell that is left blank takes its default."),
-        ("3  Priors", f"{priors} A row with a blank key serves every segment that has no row of its own."),
+        (
+            "3  Priors",
+            f"{priors} {_PRIOR_KEYS}",
+        ),
         ("4  Run", f"Save this file, then in a terminal type:  {command}"),
         ("5  Read", f"{result} If anything is wrong, you get a list of the cells to correct instead."),
     ]
@@ -172,7 +179,7 @@ def _sections(plan: Plan) -> Iterator[tuple[str, list[str], bool]]:
     yield "Start here", list(plan.first), False
     yield "Which column of Data is which", columns, False
     yield "Also", also, False
-    rest = [each for each in SETTINGS.values() if each.name not in (*plan.first, *columns, *also)]
+    rest = [each for each in SETTINGS.values() if each.name not in (*plan.first, *columns, *also, *plan.refused)]
     for topic in dict.fromkeys(each.topic for each in rest):
         yield f"More: {topic.lower()}", [each.name for each in rest if each.topic == topic], True
 
