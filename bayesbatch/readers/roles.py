@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from bayesbatch.core.issues import Code, warning
+from bayesbatch.core.issues import Code, Issue, gathering, stop_on_errors, warning
 from bayesbatch.core.settings import PERIOD_NAMES, Settings
 from bayesbatch.core.table import Measure, Roles
 from bayesbatch.core.terms import columns_of, parse_terms
@@ -127,6 +127,12 @@ def _measure(header: Header, settings: Settings, family: Family, taken: list[int
     """The value and exposure columns. One that a setting names is taken before the other is guessed."""
     exposure_need = _exposure_need(settings, family)
     named = exposure_need and (settings.exposure or settings.standard_error)
+    if exposure_need and named and settings.value:
+        issues: list[Issue] = []
+        for need in (_need(settings, "value"), exposure_need):
+            with gathering(issues):
+                header.require(need)
+        stop_on_errors(issues)
     exposure = header.require(exposure_need) if exposure_need and named else None
     value = header.require(_need(settings, "value", *family.value_names), [] if settings.value else [*taken, exposure])
     if exposure_need and not named:

@@ -29,7 +29,7 @@ _NOT_DATA = ("settings", "priors")
 
 def sheet_grid(book: Workbook, name: str, *, name_file: bool = False) -> SheetGrid:
     """A sheet. With `name_file`, messages name its workbook too."""
-    return SheetGrid(book.load(name), Place(name, True, book.name if name_file else ""))
+    return SheetGrid(book, Place(name, True, book.name if name_file else ""))
 
 
 def named_sheets(book: Workbook, settings: Settings) -> list[str]:

@@ -22,7 +22,7 @@ _FORMULA = rb' r="([A-Z]+)(\d+)"%b[^>/]*>\s*<(?:\w+:)?f\b(?:[^>]*/>|[^>]*>[^<]*<
 _NO_VALUE = rb"</|<(?:\w+:)?v\s*/>|<(?:\w+:)?v>%b</"
 _WITHOUT_VALUE = re.compile(_FORMULA % (rb'(?![^>]* t="str")', _NO_VALUE % b""))
 _WITHOUT_REAL_VALUE = re.compile(_FORMULA % (b"", _NO_VALUE % b"0?"))
-_BINARY_ROW, _BINARY_VALUES, _BINARY_SHEET = 0, range(2, 12), 156
+XLSB_ROW, _BINARY_VALUES, _BINARY_SHEET = 0, range(2, 12), 156
 _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 
 
@@ -33,11 +33,16 @@ class SheetScan:
     last_row: int = 0
     last_column: int = -1
     hidden_rows: list[int] = field(default_factory=list)
+    hidden_rows_known: bool = True
     uncalculated: dict[int, list[int]] = field(default_factory=dict)
     """By column, the rows whose formula has no stored value."""
     has_merges: bool = False
     merges: list[Merge] = field(default_factory=list)
     """Merged ranges, counted from 0, where the library cannot supply them."""
+
+    @property
+    def cells(self) -> int:
+        return self.last_row * (self.last_column + 1)
 
 
 def pieces(archive: ZipFile, part: str) -> Iterator[bytes]:
@@ -53,21 +58,28 @@ def pieces(archive: ZipFile, part: str) -> Iterator[bytes]:
 
 def scan_sheet(archive: ZipFile, position: int) -> SheetScan:
     """Scan a sheet of an .xlsx, .xlsm or .xlsb workbook."""
-    parts = archive.namelist()
-    if "xl/workbook.bin" in parts:
-        return _scan_xlsb(archive, position)
-    book = next(part for part in parts if part.lower().endswith("workbook.xml"))
-    root = ElementTree.fromstring(archive.read(book))
-    sheet = root.findall("{*}sheets/{*}sheet")[position]
-    link = next(value for key, value in sheet.items() if key.endswith("}id"))
-    part = _linked(archive, book, link)
+    if (part := sheet_part(archive, position)).endswith(".bin"):
+        return _scan_xlsb(archive.read(part))
+    root = ElementTree.fromstring(archive.read(_book_part(archive)))
     # Libraries that cannot calculate set this, and store no value or a false zero for each formula.
     never_calculated = any(each.get("fullCalcOnLoad") in ("1", "true") for each in root.findall("{*}calcPr"))
     return _scan_xml(pieces(archive, part), _WITHOUT_REAL_VALUE if never_calculated else _WITHOUT_VALUE)
 
 
-def _linked(archive: ZipFile, book: str, link: str) -> str:
-    """The part that one of a workbook's links points to."""
+def _book_part(archive: ZipFile) -> str:
+    return next(part for part in archive.namelist() if part.lower().endswith(("workbook.xml", "workbook.bin")))
+
+
+def sheet_part(archive: ZipFile, position: int) -> str:
+    """The name of the part of an archive that holds a sheet."""
+    content = archive.read(book := _book_part(archive))
+    if book.endswith(".bin"):
+        at = [at for kind, at, _ in xlsb_records(content) if kind == _BINARY_SHEET][position]
+        (length,) = struct.unpack_from("<I", content, at + 8)
+        link = content[at + 12 : at + 12 + 2 * length].decode("utf-16-le")
+    else:
+        sheet = ElementTree.fromstring(content).findall("{*}sheets/{*}sheet")[position]
+        link = next(value for key, value in sheet.items() if key.endswith("}id"))
     folder, file = posixpath.split(book)
     links = ElementTree.fromstring(archive.read(posixpath.join(folder, "_rels", f"{file}.rels")))
     target = next(each.attrib["Target"] for each in links if each.get("Id") == link)
@@ -105,26 +117,22 @@ def _cell_beyond(column: int) -> re.Pattern[bytes]:
     return re.compile(rf' r="({"|".join(later) or "(?!)"})\d+"[^>/]*>(?!</)'.encode())
 
 
-def _records(data: bytes) -> Iterator[tuple[int, int]]:
-    """The kind of each record in an .xlsb part, and where its body starts. Kinds and lengths have 7 bits to a byte."""
+def xlsb_records(data: bytes) -> Iterator[tuple[int, int, int]]:
+    """Each record's kind, and where its body starts and ends. Kinds and lengths have 7 bits to a byte."""
     at = 0
     while at < len(data):
         kind, at = (data[at], at + 1) if data[at] < 128 else (data[at] - 128 + (data[at + 1] << 7), at + 2)
         length = shift = 0
         while data[at] >= 128:
             length, shift, at = length + (data[at] - 128 << shift), shift + 7, at + 1
-        yield kind, at + 1
-        at += 1 + length + (data[at] << shift)
+        start, at = at + 1, at + 1 + length + (data[at] << shift)
+        yield kind, start, at
 
 
-def _scan_xlsb(archive: ZipFile, position: int) -> SheetScan:
-    book = archive.read("xl/workbook.bin")
-    at = [at for kind, at in _records(book) if kind == _BINARY_SHEET][position]
-    (length,) = struct.unpack_from("<I", book, at + 8)
-    data = archive.read(_linked(archive, "xl/workbook.bin", book[at + 12 : at + 12 + 2 * length].decode("utf-16-le")))
+def _scan_xlsb(data: bytes) -> SheetScan:
     scan, row = SheetScan(has_merges=True), 0
-    for kind, at in _records(data):
-        if kind == _BINARY_ROW:
+    for kind, at, _ in xlsb_records(data):
+        if kind == XLSB_ROW:
             row = int.from_bytes(data[at : at + 4], "little") + 1
             scan.hidden_rows += [row] * bool(data[at + 11] & 16)
         elif kind in _BINARY_VALUES:
@@ -143,8 +151,8 @@ def scan_xls(content: bytes, name: str) -> SheetScan:
             .sheet_by_name(name)
             .rowinfo_map
         )
-    except Exception as error:  # It reports damage with any kind of error, assertions among them.
-        raise ValueError(name) from error
+    except Exception:  # It fails with any kind of error, and on some files whose values can be read.
+        return SheetScan(hidden_rows_known=False, has_merges=True)
     return SheetScan(hidden_rows=sorted(row + 1 for row, layout in rows.items() if layout.hidden), has_merges=True)
 
 
@@ -169,7 +177,7 @@ def _scan_ods_row(scan: SheetScan, element: ElementTree.Element, row: int) -> in
         if (height := int(cell.get(f"{_TABLE}number-rows-spanned", 1))) > 1:
             scan.merges.append(((row, column), (row + height - 1, column)))
         column += int(cell.get(f"{_TABLE}number-columns-repeated", 1))
-        if len(cell):
+        if len(cell) or any(name.endswith("value-type") for name in cell.attrib):
             scan.last_row, scan.last_column = end, max(scan.last_column, column - 1)
     if scan.last_row == end and element.get(f"{_TABLE}visibility", "visible") != "visible":
         scan.hidden_rows += range(row + 1, min(end, 2**20) + 1)

@@ -8,19 +8,31 @@ import struct
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile, ZipFile
 
-from python_calamine import CalamineError, CalamineSheet, PasswordError, SheetTypeEnum, SheetVisibleEnum, load_workbook
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    PasswordError,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+    load_workbook,
+)
 
 from bayesbatch.core import limits
 from bayesbatch.core.issues import Code, refusal
 from bayesbatch.core.places import column_letters
 from bayesbatch.core.wording import canonical
+from bayesbatch.readers.formats.excerpts import one_ods_sheet, top_of_sheet
 from bayesbatch.readers.formats.sheet_scan import Merge, SheetScan, pieces, scan_ods, scan_sheet, scan_xls
 
 ZIP_START, OLE_START = b"PK", b"\xd0\xcf\x11\xe0"
+_ODS_MANIFEST = "META-INF/manifest.xml"
+_SPARE_CELLS = 2**23
+"""How many cells may be loaded before it is known that they are needed."""
 _DAMAGE = (CalamineError, BadZipFile, ParseError, zlib.error, struct.error, EOFError, OSError, RuntimeError)
 _MISSING_PART = (LookupError, StopIteration, ValueError)
 
@@ -53,14 +65,17 @@ class Workbook:
         if content.startswith(OLE_START) and "EncryptedPackage".encode("utf-16-le") in content:
             raise self._protected()
         with self._reading():
-            self._archive = ZipFile(io.BytesIO(content)) if content.startswith(ZIP_START) else None
-            if self._archive:
-                self._check_size(self._archive)
-                if "content.xml" in self._archive.namelist():
-                    self._scans = scan_ods(self._archive)
-            for sheet, scan in self._scans.items():
-                self._check_extent(sheet, scan)
-            self._book = load_workbook(io.BytesIO(content))
+            self._archive = archive = ZipFile(io.BytesIO(content)) if content.startswith(ZIP_START) else None
+            if archive:
+                self._check_size(archive)
+                if _ODS_MANIFEST in archive.namelist() and b"encryption-data" in archive.read(_ODS_MANIFEST):
+                    raise self._protected()
+                self._scans = scan_ods(archive) if "content.xml" in archive.namelist() else {}
+            self._in_excerpts = sum(scan.cells for scan in self._scans.values()) > _SPARE_CELLS
+            """Whether this is an .ods file whose sheets are too large to be opened together."""
+            self._book = load_workbook(
+                io.BytesIO(one_ods_sheet(archive, None) if archive and self._in_excerpts else content)
+            )
         worksheets = [each for each in self._book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
         self.names = [each.name for each in worksheets]
         self.visible = [each.name for each in worksheets if each.visible == SheetVisibleEnum.Visible]
@@ -71,19 +86,43 @@ class Workbook:
         return name if name in self.names else next(alike, None)
 
     def load(self, name: str) -> LoadedSheet:
-        if name not in self._sheets:
+        """A whole sheet. Those loaded earlier are kept while they all fit within the limit for one."""
+        if not (sheet := self._sheets.get(name)):
             with self._reading():
-                scan = self._scans.get(name) or self._scan(name)
+                scan = self._scan(name)
                 self._check_extent(name, scan)
-                cells = self._book.get_sheet_by_name(name, load_merged_cells=scan.has_merges)
+                if self._loaded_cells + scan.cells > limits.SHEET_CELLS:
+                    self._sheets.clear()
+                book = self._excerpt(name, top=False) if self._in_excerpts else self._book
+                cells = book.get_sheet_by_name(name, load_merged_cells=scan.has_merges)
                 merges = cells.merged_cell_ranges if scan.has_merges else scan.merges
-            self._sheets[name] = LoadedSheet(cells, scan, merges)
-        return self._sheets[name]
+            sheet = self._sheets[name] = LoadedSheet(cells, scan, merges)
+        return sheet
+
+    def top(self, name: str) -> CalamineSheet:
+        """At least the rows of a sheet in which a header may be. A large sheet is not loaded just for those."""
+        with self._reading():
+            scan = self._scan(name)
+            if name in self._sheets or not self._archive or self._loaded_cells + scan.cells <= _SPARE_CELLS:
+                return self.load(name).cells
+            self._check_extent(name, replace(scan, last_row=min(scan.last_row, limits.HEADER_ROWS)))
+            return self._excerpt(name, top=True).get_sheet_by_name(name)
+
+    @property
+    def _loaded_cells(self) -> int:
+        return sum(sheet.scan.cells for sheet in self._sheets.values())
 
     def _scan(self, name: str) -> SheetScan:
-        if not self._archive:
-            return scan_xls(self._content, name)
-        return scan_sheet(self._archive, self._book.sheet_names.index(name))
+        if name not in self._scans:
+            archive, position = self._archive, self._book.sheet_names.index(name)
+            self._scans[name] = scan_sheet(archive, position) if archive else scan_xls(self._content, name)
+        return self._scans[name]
+
+    def _excerpt(self, name: str, *, top: bool) -> CalamineWorkbook:
+        archive, position = ZipFile(io.BytesIO(self._content)), self._book.sheet_names.index(name)
+        is_ods = "content.xml" in archive.namelist()
+        excerpt = one_ods_sheet(archive, position, top=top) if is_ods else top_of_sheet(archive, position)
+        return load_workbook(io.BytesIO(excerpt))
 
     def _check_size(self, archive: ZipFile) -> None:
         sizes = {part.filename.lower(): part.file_size for part in archive.infolist()}
@@ -97,7 +136,7 @@ class Workbook:
                     pass
 
     def _check_extent(self, name: str, scan: SheetScan) -> None:
-        if scan.last_row * (scan.last_column + 1) > limits.SHEET_CELLS:
+        if scan.cells > limits.SHEET_CELLS:
             message = (
                 f"Sheet {name} has values as far as column {column_letters(scan.last_column)} and row "
                 f"{scan.last_row}, past the limit of {limits.SHEET_CELLS:,} cells. Delete any stray cell "
