@@ -85,7 +85,11 @@ class Cells:
     def of_arrow(cls, column: pa.Array | pa.ChunkedArray) -> "Cells":
         array = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
         if pa.types.is_dictionary(array.type):
-            array = array.dictionary_decode()
+            values = cls.of_arrow(array.dictionary)
+            return cls(
+                len(array),
+                *(None if part is None else part.take(array.indices) for part in (values.numbers, values.text)),
+            )
         if pa.types.is_decimal(array.type):
             narrow = array.type.bit_width < 128  # Arrow cannot yet group these.
             return cls(len(array), numbers=array.cast(pa.decimal128(38, array.type.scale)) if narrow else array)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from functools import lru_cache
+from itertools import takewhile
 
 import numpy as np
 import pandas as pd
@@ -22,6 +23,7 @@ LabelReader = Callable[[Set[int]], Iterator[Batch]]
 _PERIOD_WORD = re.compile(r"(period|year|quarter|month|(?<![a-z])date)(?![a-z])")
 _AGE_WORD = re.compile(r"(?<![a-z])age[ds]?(?![a-z])")
 _AGE_BAND = re.compile(r"(?i)(?<!\d)\d{1,3} ?(\+|years?\b|yrs?\b)")
+_PERIOD_PART = re.compile(r"(?i)\d+|fy|[hmqw]|qtr|wk|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}")
 _MOST_PARTS = 5
 """The runs of digits or letters in one period, as in FY 2024 Q 1."""
 
@@ -48,7 +50,7 @@ def find_period(
                 f"{quoted(header.names[dated[0]])} holds years or dates that tell each segment's rows apart, so it was "
                 f"taken as the period. To confirm that, {settings.remedy('period')} to its name; or else to none."
             )
-            return dated[0], [warning(Code.AMBIGUOUS_COLUMN, header.where, message)]
+            return dated[0], [warning(Code.GUESSED_PERIOD, header.where, message)]
     if matters and (len(named) > 1 or len(named) > len(exact)):
         message = (
             f"Periods matter to this model, and {listed([quoted(header.names[at]) for at in sorted(named)], 'or')} "
@@ -128,7 +130,7 @@ def _periods_in(name: str) -> dict[tuple[str, str], str]:
     """The longest periods that can be read in a name, by the text before and after each."""
     parts, found, done = list(re.finditer(r"\d+|[^\W\d_]+", name)), {}, 0
     for at, first in enumerate(parts):
-        for last in reversed(parts[at : at + _MOST_PARTS]):
+        for last in reversed([*takewhile(lambda part: _PERIOD_PART.fullmatch(part[0]), parts[at : at + _MOST_PARTS])]):
             period = name[first.start() : last.end()].replace("_", "-")
             if first.start() >= done and is_calendar_period(period):
                 found[canonical(name[: first.start()]), canonical(name[last.end() :])], done = period, last.end()

@@ -83,6 +83,12 @@ def test_columns_lined_up_with_spaces(tmp_path, text, chunks, request):
     assert sums_of(run(csv_file(tmp_path, text, "data.txt"))) == expected
 
 
+def test_a_heading_may_have_a_space_in_it(tmp_path):
+    text = FRAME.rename(columns={"year": "policy year"}).to_string(index=False)
+    assert_decays_as_by_year(csv_file(tmp_path, f"{text}\n\nSource: simulated in 2025\n"), period="policy year")
+    assert_decays_as_by_year(csv_file(tmp_path, FRAME.to_string()))
+
+
 def test_a_line_that_is_not_lined_up_is_never_guessed_at(tmp_path):
     text = "segment exposure claims\nA 100 5\nB 1 250 7\nC 90 2\n"
     assert "data.txt:3: The row has 4 fields" in refusal_of(csv_file(tmp_path, text, "data.txt"))
@@ -113,7 +119,9 @@ def test_the_period_in_the_names_of_files(tmp_path):
 
 def test_a_period_column_wins_over_the_names_of_files(tmp_path):
     names = {2024: "sent 2031.csv", 2025: "sent 2030.csv"}
-    assert_decays_as_by_year([csv_file(tmp_path, FRAME[FRAME["year"] == y].to_csv(index=False), names[y]) for y in names])
+    assert_decays_as_by_year(
+        [csv_file(tmp_path, FRAME[FRAME["year"] == y].to_csv(index=False), names[y]) for y in names]
+    )
 
 
 @pytest.mark.parametrize(

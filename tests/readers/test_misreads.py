@@ -12,7 +12,20 @@ import xlsxwriter
 from bayesbatch.core import limits
 from bayesbatch.core.keys import near_duplicates
 from bayesbatch.readers.formats import delimited
-from tests.tables import CLEAN, FRAME, HEADER, ROWS, SUMS, as_text, codes_of, csv_file, refusal_of, run, sums_of, workbook
+from tests.tables import (
+    CLEAN,
+    FRAME,
+    HEADER,
+    ROWS,
+    SUMS,
+    as_text,
+    codes_of,
+    csv_file,
+    refusal_of,
+    run,
+    sums_of,
+    workbook,
+)
 
 ONE = "segment,exposure,claims\n"
 
@@ -27,7 +40,13 @@ def test_data_above_the_header_stops_the_run(tmp_path, stray):
 
 @pytest.mark.parametrize(
     "title",
-    [["Rows", "", 6], ["", "", 2025, 2025], ["Total", "", 3512, 126], ["", "", 3512, 126], ["(1)", "(2)", "(3)", "(4)"]],
+    [
+        ["Rows", "", 6],
+        ["", "", 2025, 2025],
+        ["Total", "", 3512, 126],
+        ["", "", 3512, 126],
+        ["(1)", "(2)", "(3)", "(4)"],
+    ],
 )
 def test_titles_with_numbers_are_still_titles(tmp_path, title):
     assert sums_of(run(workbook(tmp_path, {"Data": [title, HEADER, *ROWS]}))) == SUMS

@@ -1,12 +1,15 @@
 """Text whose columns are lined up, or just separated, with spaces. Its lines are rewritten with tabs."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import pairwise
 
-WORD = re.compile(r'"[^"]*"(?!\S)|\S+')
-PHRASE = re.compile(r'"[^"]*"(?!\S)|\S+(?: [^\s"]\S*)*')
+_WORD = re.compile(r'"[^"]*"(?!\S)|\S+')
+_PHRASE = re.compile(r'"[^"]*"(?!\S)|\S+(?: [^\s"]\S*)*')
 """Words with single spaces between them."""
+_SAMPLE = 30
 _RULE = re.compile(r"[-=_+ ]*")
+_SENTENCE = re.compile(r"\D*$|\w+: ")
 _SEPARATED = re.compile(r"[\t;|]|\D,|,\D")
 
 
@@ -14,6 +17,22 @@ def looks_aligned(lines: Sequence[str]) -> bool:
     """Whether most lines have spaces between their words, and no other separator."""
     filled = [line for line in lines if line.strip()]
     return 2 * sum(" " in line.strip() and not _SEPARATED.search(line) for line in filled) > len(filled)
+
+
+def top_with_tabs(lines: Sequence[str]) -> str:
+    """The first lines of a file, each split as it would be if it were the header.
+
+    A single space is within a heading, unless the rows below have more columns than that leaves, or all have as many
+    words.
+    """
+    split = [(_WORD.findall(line), _PHRASE.findall(line)) if not _RULE.fullmatch(line) else ([], []) for line in lines]
+    tabbed = []
+    for at, (words, phrases) in enumerate(split):
+        below = [each for each in split[at + 1 : at + 1 + _SAMPLE] if each[0]]
+        wider = 10 * sum(len(other) > len(phrases) for _, other in below) > len(below)
+        in_words = wider or len(phrases) == 1 or all(len(other) == len(words) for other, _ in below)
+        tabbed.append("\t".join(words if in_words else phrases))
+    return "\n".join(tabbed)
 
 
 def heading_spans(line: str, headings: Sequence[str]) -> list[tuple[int, int]]:
@@ -29,18 +48,23 @@ def with_tabs(line: str, spans: Sequence[tuple[int, int]]) -> str:
     """A line with a tab between its cells. A cell may be blank, or hold spaces, if the line is lined up."""
     if _RULE.fullmatch(line):
         return ""
-    if len(phrases := PHRASE.findall(line)) == len(spans):
+    phrases = _PHRASE.findall(line)
+    if len(phrases) == len(spans) or (len(phrases) == 1 and _SENTENCE.match(line)):
         return "\t".join(phrases)
-    return "\t".join(_under_headings(line, spans) or WORD.findall(line))
+    return "\t".join(_lined_up(line, spans, str.find) or _lined_up(line, spans, str.rfind) or _WORD.findall(line))
 
 
-def _under_headings(line: str, spans: Sequence[tuple[int, int]]) -> list[str] | None:
-    """A line's cells by their positions, or None unless each starts or ends just where its heading does."""
-    extents: dict[int, tuple[int, int]] = {}
-    for word in WORD.finditer(line):
-        distances = [max(start - word.end(), word.start() - end) for start, end in spans]
-        column = distances.index(min(distances))
-        extents[column] = extents.get(column, word.span())[0], word.end()
-    cells = [line[slice(*extents.get(column, (0, 0)))] for column in range(len(spans))]
-    flush = all(start == spans[at][0] or end == spans[at][1] for at, (start, end) in extents.items())
-    return cells if flush and not any("  " in cell for cell in cells) else None
+def _lined_up(line: str, spans: Sequence[tuple[int, int]], find: Callable[[str, str, int, int], int]) -> list[str]:
+    """A line cut at a gap between each two headings. Empty unless every cell starts or ends where its heading does."""
+    padded, cuts = line.ljust(spans[-1][1]), [0]
+    for (_, end), (start, _) in pairwise(spans):
+        wide = find(padded, "  ", end, start + 1)
+        cuts.append(wide if wide >= 0 else find(padded, " ", end, start + 1))
+    if cuts != sorted(cuts):
+        return []
+    cells = [padded[cut:until] for cut, until in pairwise([*cuts, None])]
+    for cell, cut, (start, end) in zip(cells, cuts, spans, strict=True):
+        flush = cut + len(cell) - len(cell.lstrip()) == start or cut + len(cell.rstrip()) == end
+        if "  " in cell.strip() or not (flush if cell.strip() else "  " in line):
+            return []
+    return [cell.strip() for cell in cells]

@@ -82,17 +82,17 @@ class TextFile:
         """The file under each separator that it might have. The one that yields the needed headers is chosen."""
         if declared := re.match(r'"?sep=(.)', self.top, re.IGNORECASE):
             return [TextGrid(self, declared[1] if declared[1].isascii() else ",")]
-        spaced = (aligned.PHRASE, aligned.WORD) if aligned.looks_aligned(self.top_lines) else ()
-        return [*(TextGrid(self, each) for each in _SEPARATORS), *(TextGrid(self, "\t", each) for each in spaced)]
+        spaced = [TextGrid(self, "\t", is_aligned=True)] if aligned.looks_aligned(self.top_lines) else []
+        return [*(TextGrid(self, each) for each in _SEPARATORS), *spaced]
 
 
 @dataclass(frozen=True)
 class TextGrid:
-    """A text file split at one separator. With `heading`, what one header looks like, it is split at spaces."""
+    """A text file split at one separator. If it `is_aligned` with spaces, tabs are put in first."""
 
     file: TextFile
     separator: str
-    heading: re.Pattern[str] | None = None
+    is_aligned: bool = False
 
     @property
     def place(self) -> Place:
@@ -110,9 +110,7 @@ class TextGrid:
 
     @cached_property
     def _top_records(self) -> list[Line]:
-        top = self.file.top
-        if self.heading:
-            top = "\n".join("\t".join(self.heading.findall(line)) for line in self.file.top_lines)
+        top = aligned.top_with_tabs(self.file.top_lines) if self.is_aligned else self.file.top
         records = split_records(top, self.separator, strict=False)
         lines: list[Line] = []
         with suppress(csv.Error):  # An endless field below the header is reported when its row is read.
@@ -139,7 +137,7 @@ class TextGrid:
             )
             raise refusal(Code.FIELD_COUNT, self.place.row(header.row), message)
         written = self.file.top_lines[min(header.row, limits.HEADER_ROWS) - 1]
-        head = [] if self.heading else self.head()
+        head = [] if self.is_aligned else self.head()
         parser = RecordParser(self.place, self.separator, header, head, wanted, spaced=f"{self.separator} " in written)
         size, doubtful = self.file.path.stat().st_size, self.file.is_guessed
         try:
@@ -153,7 +151,7 @@ class TextGrid:
         parser.finish()
 
     def _chunks_below(self, header: Line, written: str) -> Iterator[bytes]:
-        above, spans = header.end, aligned.heading_spans(written, header.cells) if self.heading else None
+        above, spans = header.end, aligned.heading_spans(written, header.cells) if self.is_aligned else None
         for chunk in self.file.chunks(CHUNK_BYTES):
             if above:
                 ends = [end.end() for end in islice(_LINE_END.finditer(chunk), above)]

@@ -6,13 +6,14 @@ With an excerpt, a stray cell far down one sheet does not stand in the way of an
 
 import io
 import re
-from itertools import count, islice
+from collections.abc import Iterator
+from itertools import count, islice, pairwise
 from zipfile import ZipFile
 
 from bayesbatch.core.limits import HEADER_ROWS
 from bayesbatch.readers.formats.sheet_scan import XLSB_ROW, pieces, sheet_part, xlsb_records
 
-_XML_ROW = re.compile(rb"<((?:\w+:)?)row\b(?:[^>]*? r=\"(\d+)\")?")
+_XML_ROW = re.compile(rb'<((?:\w+:)?)row\b[^>]*? r="(\d+)"')
 _XLSB_END_OF_ROWS = b"\x92\x01\x00"
 _ODS_TABLE = re.compile(rb"(<table:table [^>]*[^/]>)(.*?)(</table:table>)", re.DOTALL)
 _ODS_ROW = re.compile(rb"<table:table-row(?=[ />])([^>]*?)(?:/>|>.*?</table:table-row>)", re.DOTALL)
@@ -22,15 +23,24 @@ def top_of_sheet(archive: ZipFile, position: int) -> bytes:
     """An .xlsx, .xlsm or .xlsb workbook with only the rows of one sheet in which a header may be."""
     part = sheet_part(archive, position)
     data = b"".join(islice(pieces(archive, part), 8))
-    if part.endswith(".bin"):
-        previous = 0
-        for kind, start, end in xlsb_records(data):
-            if kind == XLSB_ROW and int.from_bytes(data[start : start + 4], "little") >= HEADER_ROWS:
-                return _with_part(archive, part, data[:previous] + _XLSB_END_OF_ROWS)
-            previous = end
-    elif row := next((row for row in _XML_ROW.finditer(data) if int(row[2] or 0) > HEADER_ROWS), None):
-        data = data[: row.start()] + b"</%bsheetData></%bworksheet>" % (row[1], row[1])
+    rows = _xlsb_rows(data) if part.endswith(".bin") else _xml_rows(data)
+    first, _, _ = next(rows, (0, 0, b""))
+    data = next((data[:start] + ending for number, start, ending in rows if number >= first + HEADER_ROWS), data)
     return _with_part(archive, part, data)
+
+
+def _xml_rows(data: bytes) -> Iterator[tuple[int, int, bytes]]:
+    """Each row's number, where it starts, and what would end the sheet there."""
+    return (
+        (int(row[2]), row.start(), b"</%bsheetData></%bworksheet>" % (row[1], row[1]))
+        for row in _XML_ROW.finditer(data)
+    )
+
+
+def _xlsb_rows(data: bytes) -> Iterator[tuple[int, int, bytes]]:
+    for (_, _, start), (kind, body, _) in pairwise(xlsb_records(data)):
+        if kind == XLSB_ROW:
+            yield int.from_bytes(data[body : body + 4], "little"), start, _XLSB_END_OF_ROWS
 
 
 def one_ods_sheet(archive: ZipFile, position: int | None, *, top: bool = False) -> bytes:
@@ -47,7 +57,8 @@ def one_ods_sheet(archive: ZipFile, position: int | None, *, top: bool = False) 
 def _top_ods_rows(body: bytes) -> bytes:
     rows, done = [], 0
     for row in _ODS_ROW.finditer(body):
-        done += int(repeats[1]) if (repeats := re.search(rb'rows-repeated="(\d+)"', row[1])) else 1
+        if done or b"value-type" in row[0]:
+            done += int(repeats[1]) if (repeats := re.search(rb'rows-repeated="(\d+)"', row[1])) else 1
         if done > HEADER_ROWS:
             break
         rows.append(row[0])

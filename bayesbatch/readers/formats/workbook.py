@@ -106,7 +106,7 @@ class Workbook:
             if name in self._sheets or not self._archive or self._loaded_cells + scan.cells <= _SPARE_CELLS:
                 return self.load(name).cells
             self._check_extent(name, replace(scan, last_row=min(scan.last_row, limits.HEADER_ROWS)))
-            return self._excerpt(name, top=True).get_sheet_by_name(name)
+            return self._excerpt(name, top=True).get_sheet_by_name(name, load_merged_cells=False)
 
     @property
     def _loaded_cells(self) -> int:
