@@ -1,7 +1,7 @@
-"""Builds a job's Run table."""
+"""What a result keeps for later runs: its History, and its Run table."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -10,13 +10,58 @@ from typing import Any
 import pandas as pd
 
 from bayesbatch.api.loading import Loaded, ProductSettings, Study
-from bayesbatch.core.experience import Periods
+from bayesbatch.core import limits
+from bayesbatch.core.experience import PERIOD, SEGMENT, VALUE, Experience, Periods
+from bayesbatch.core.issues import Code
 from bayesbatch.core.record import AnalysisRecord, FileRecord, RunRecord
 from bayesbatch.core.setting_values import text
 from bayesbatch.core.settings import SETTINGS, Settings
-from bayesbatch.pipeline.aggregation.checksums import checksums_of, data_digest
+from bayesbatch.pipeline.aggregation.checksums import CHECKED, data_digest, fingerprint
+from bayesbatch.pipeline.aggregation.history import history_table, label_count, stored_sums
+from bayesbatch.pipeline.aggregation.roll_forward import SUMS_ON_RESULTS, limitations
 from bayesbatch.pipeline.result import Analysis
 from bayesbatch.readers.files import InputFile
+
+_AUTOMATIC_ROWS = 250_000
+
+
+def with_history(
+    analyses: Sequence[Analysis], experience: Mapping[str, Experience], *, for_workbook: bool
+) -> list[Analysis]:
+    """The analyses, each with its History where that is wanted, and a note if it cannot be rolled forward.
+
+    `experience` is each one's data as it was read, before any model adjusted it.
+    """
+    settings = {each.settings.analysis: each.settings for each in analyses}
+    cells = {name: _as_stored(data) for name, data in experience.items() if _wants_history(settings[name], data)}
+    rows = sum(len(data.cells) for data in cells.values())
+    cells = {name: data for name, data in cells.items() if rows <= _AUTOMATIC_ROWS or settings[name].history == "yes"}
+    if for_workbook and (rows := sum(len(data.cells) for data in cells.values())) > limits.SHEET_ROWS:
+        asked = settings[next(iter(cells))]
+        message = (
+            f"History would have {rows:,} rows, and a sheet holds {limits.SHEET_ROWS:,}. Use longer periods, "
+            f"or {asked.remedy('history', 'no')}."
+        )
+        raise asked.refusal("history", message, Code.PAST_LIMIT)
+    finished = []
+    for name, analysis in zip(settings, analyses, strict=True):
+        tables = {"History": history_table(cells[name])} if name in cells else {}
+        result = analysis.result
+        notes = limitations(result.model, experience[name], analysis.table, has_history=name in cells) if result else ()
+        finished.append(replace(analysis, tables={**analysis.tables, **tables}, notes=(*analysis.notes, *notes)))
+    return finished
+
+
+def _wants_history(settings: Settings, experience: Experience) -> bool:
+    """With no periods, History is needed only for sums that Results does not show."""
+    adds_to_results = experience.periods or set(stored_sums(experience)) - SUMS_ON_RESULTS
+    return bool(settings.history != "no" and adds_to_results and not experience.lumped)
+
+
+def _as_stored(experience: Experience) -> Experience:
+    """Results are mailed around, so they hold nothing finer than segment by period."""
+    is_finer = experience.strata or VALUE in experience.cells
+    return experience.merged(SEGMENT, *[PERIOD] * bool(experience.periods)) if is_finer else experience
 
 
 @dataclass(frozen=True)
@@ -56,7 +101,8 @@ def _analysis_record(
 ) -> AnalysisRecord:
     if isinstance(source, ProductSettings):
         settings = analysis.settings if analysis else source.settings
-        return AnalysisRecord(_in_force(settings, {}), _defaults(settings))
+        results = fingerprint(analysis.table, settings.segment, CHECKED) if analysis else None
+        return AnalysisRecord(_in_force(settings, {}), _defaults(settings), results=results)
     settings, family, first = source.model.settings, source.model.family, source.tables[0]
     value, exposure = first.measured(settings)
     period = first.roles.period
@@ -73,12 +119,19 @@ def _analysis_record(
         "quantity": next(iter(family.quantities), ""),
         "sheet": first.place.name if first.place.is_sheet else "",
     }
+    results = history = None
+    if analysis:
+        results = fingerprint(analysis.table, settings.segment, CHECKED)
+        if (table := analysis.tables.get("History")) is not None:
+            titles, labels = list(table.columns), label_count(list(table.columns))
+            history = fingerprint(table, titles[:labels], titles[labels:])
     return AnalysisRecord(
         _in_force(settings, found),
         _defaults(settings),
         periods.labels if periods else (),
         [*(source.earlier.record.data_digests if source.earlier else ()), *digests],
-        checksums_of(analysis.table.iloc[:, : len(settings.segment)], analysis.table) if analysis else None,
+        results,
+        history,
     )
 
 

@@ -8,7 +8,7 @@ import io
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import count, takewhile
 from pathlib import Path
@@ -22,6 +22,8 @@ from bayesbatch.core.settings import FILE_SETTINGS, SETTINGS, Settings
 from bayesbatch.core.version import FORMAT_VERSION, VERSION
 
 _ITEMS_IN_A_CELL = 200
+_TABLES = (("", "segments"), ("history_", "history_rows"))
+"""For Results and for History: how the names of its fingerprint start, and the name of its count of rows."""
 
 
 @dataclass(frozen=True)
@@ -34,10 +36,12 @@ class FileRecord:
 
 
 @dataclass(frozen=True)
-class Checksums:
-    """Enough about a result's keys and sums to tell whether they have been edited."""
+class Fingerprint:
+    """Enough about a stored table to find its columns among a user's own, and to tell whether it has been edited."""
 
-    segments: int
+    columns: Sequence[str]
+    """Format 1 does not list them."""
+    rows: int
     key_digest: str
     checksums: Mapping[str, float]
 
@@ -52,9 +56,8 @@ class AnalysisRecord:
     """The settings that were not given."""
     periods: Sequence[str] = ()
     data_digests: Sequence[str] = ()
-    seal: Checksums | None = None
-    columns: Sequence[str] = ()
-    """The headers of its result sheet, which tell them from columns that a user adds. Format 1 has none."""
+    results: Fingerprint | None = None
+    history: Fingerprint | None = None
 
     @property
     def given(self) -> dict[str, str]:
@@ -98,13 +101,16 @@ class RunRecord:
                     yield prefix + setting, setting_values.text([_relative(each, folder) for each in tables])
                 else:
                     yield prefix + setting, _relative(value, folder) if setting in FILE_SETTINGS else value
-            yield from _as_cells(f"{prefix}columns", analysis.columns)
             yield from _as_cells(f"{prefix}defaults", analysis.defaults)
             yield from _as_cells(f"{prefix}periods_absorbed", analysis.periods)
             yield from _as_cells(f"{prefix}data_digests", analysis.data_digests)
-            if seal := analysis.seal:
-                yield from ((f"{prefix}segments", str(seal.segments)), (f"{prefix}key_digest", seal.key_digest))
-                yield from ((f"{prefix}checksum_{column}", repr(value)) for column, value in seal.checksums.items())
+            for (start, count_name), table in zip(_TABLES, (analysis.results, analysis.history), strict=True):
+                if table:
+                    yield from _as_cells(f"{prefix}{start}columns", table.columns)
+                    yield prefix + count_name, str(table.rows)
+                    yield f"{prefix}{start}key_digest", table.key_digest
+                    for column, value in table.checksums.items():
+                        yield f"{prefix}{start}checksum_{column}", repr(value)
 
     @classmethod
     def read(cls, rows: Iterable[tuple[str, str]], path: Path) -> "RunRecord":
@@ -142,17 +148,21 @@ class RunRecord:
 def _read_analysis(cells: Mapping[str, list[str]], name: str) -> AnalysisRecord:
     prefix = f"{name}." if name else ""
     own = {key.removeprefix(prefix): values for key, values in cells.items() if key.startswith(prefix) and values}
-    seal = None
-    if "key_digest" in own:
-        sums = {key.removeprefix("checksum_"): float(own[key][0]) for key in own if key.startswith("checksum_")}
-        seal = Checksums(int(own["segments"][0]), own["key_digest"][0], sums)
     settings = {setting: _unescaped(own[setting][0]) for setting in SETTINGS if setting in own or setting == "family"}
-    periods, digests, columns = (
-        _from_cells(own.get(key, [])) for key in ("periods_absorbed", "data_digests", "columns")
-    )
-    record = AnalysisRecord(settings, _from_cells(own["defaults"]), periods, digests, seal, columns)
+    periods, digests = (_from_cells(own.get(key, [])) for key in ("periods_absorbed", "data_digests"))
+    results, history = (_read_fingerprint(own, *names) for names in _TABLES)
+    record = AnalysisRecord(settings, _from_cells(own["defaults"]), periods, digests, results, history)
     record.as_settings(name)  # Raises ValueError for a setting that no longer parses.
     return record
+
+
+def _read_fingerprint(cells: Mapping[str, list[str]], start: str, count_name: str) -> Fingerprint | None:
+    if f"{start}key_digest" not in cells:
+        return None
+    checksum = f"{start}checksum_"
+    checksums = {key.removeprefix(checksum): float(cells[key][0]) for key in cells if key.startswith(checksum)}
+    columns = _from_cells(cells.get(f"{start}columns", []))
+    return Fingerprint(columns, int(cells[count_name][0]), cells[f"{start}key_digest"][0], checksums)
 
 
 def _relative(name: str, folder: Path) -> str:
@@ -188,3 +198,5 @@ class StoredAnalysis:
     record: AnalysisRecord
     keys: pd.DataFrame
     table: pd.DataFrame
+    read_history: Callable[[], pd.DataFrame] | None = None
+    """Gives its rows of the History sheet, if it has any."""

@@ -1,18 +1,22 @@
 """Reads a result workbook back."""
 
 import re
-from collections.abc import Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import replace
 from difflib import SequenceMatcher
+from functools import partial
 
 import pandas as pd
 
 from bayesbatch.core import setting_values
 from bayesbatch.core.columns import BACKTEST_COLUMNS, declared, in_order
 from bayesbatch.core.issues import Code, refusal, stop_on_errors
-from bayesbatch.core.record import AnalysisRecord, RunRecord, StoredAnalysis
+from bayesbatch.core.record import Fingerprint, RunRecord, StoredAnalysis
 from bayesbatch.core.settings import Settings
+from bayesbatch.core.table import Batch
 from bayesbatch.core.wording import canonical, listed
+from bayesbatch.pipeline.aggregation.checksums import edited_columns, require_unedited
+from bayesbatch.pipeline.aggregation.history import label_count
 from bayesbatch.readers.files import InputFile
 from bayesbatch.readers.grid import Grid, Wanted
 from bayesbatch.readers.header import Header, Need, find_header
@@ -28,7 +32,7 @@ class StoredResult:
 
     def __init__(self, file: InputFile) -> None:
         self.file = file
-        if not (file.workbook and file.workbook.find("Run")):
+        if not self._has("Run"):
             message = "This is not a result workbook: it has no Run sheet. Give the .xlsx file that a run wrote."
             raise refusal(Code.NOT_A_RESULT, file.path.name, message)
         header = self._header("Run", ["name", "value"])
@@ -61,15 +65,30 @@ class StoredResult:
             raise refusal(Code.NOT_A_RESULT, self.file.path.name, "This is a backtest, which has no estimates.")
         keys = list(setting_values.names(record.settings.get("segment")))
         header = self._header(name or "Results", [*keys, "estimate"])
-        written = record.columns or [*keys, *_format_1_columns(header.names, record)]
+        known = record.results or Fingerprint([], 0, "", {})
+        written = known.columns or [*keys, *_format_1_columns(header.names, known)]
         numbers = {each for each in written[len(keys) :] if (column := declared(each)) and column.scale != "text"}
-        table = self._table(header, written, numbers, {"estimate", *(record.seal.checksums if record.seal else ())})
-        return StoredAnalysis(str(header.place), record, table[keys], table.drop(columns=keys))
+        table = _read(header, written, numbers, keys, known)
+        history = partial(self._history, name, record.history) if record.history and self._has("History") else None
+        return StoredAnalysis(str(header.place), record, table[keys], table.drop(columns=keys), history)
+
+    def table(self, sheet: str, labels: Sequence[str], numbers: Sequence[str], analysis: str = "") -> pd.DataFrame:
+        """Some columns of a sheet that holds the rows of every analysis: those of one, if it is named."""
+        return _read(self._header(sheet, labels), [*labels, *numbers], set(numbers), analysis=analysis)
 
     def backtest(self) -> pd.DataFrame:
         """The scores on the Backtest sheet."""
-        scores = set(BACKTEST_COLUMNS) - {"analysis", "method"}
-        return self._table(self._header("Backtest", ["method"]), list(BACKTEST_COLUMNS), scores, scores)
+        columns = list(BACKTEST_COLUMNS)
+        return _read(self._header("Backtest", ["method"]), columns, set(columns) - {"analysis", "method"})
+
+    def _history(self, analysis: str, known: Fingerprint) -> pd.DataFrame:
+        header, labels = self._header("History", ["rows"]), known.columns[: label_count(known.columns)]
+        table = _read(header, known.columns, known.checksums.keys(), labels, known, analysis)
+        require_unedited(table, labels, known, str(header.place))
+        return table
+
+    def _has(self, sheet: str) -> bool:
+        return bool(self.file.workbook and self.file.workbook.find(sheet))
 
     def _header(self, sheet: str, names: Sequence[str]) -> Header:
         """The row of a sheet that has the named columns."""
@@ -77,17 +96,43 @@ class StoredResult:
             raise refusal(Code.EDITED_RESULT, self.file.path.name, f"The sheet {sheet} is missing. {_RESTORE}.")
         return find_header([grid], [Need([name], _RESTORE) for name in names])
 
-    def _table(self, header: Header, written: Sequence[str], numbers: Set[str], vital: Set[str]) -> pd.DataFrame:
-        """The `written` columns that a sheet still has. Text among `numbers` is NaN, or if `vital` an error."""
-        found = _positions(written, header.names)
-        text = {at for name, at in found.items() if name not in numbers}
-        batch = read_whole(header, Wanted(text, set(found.values()) - text), _AS_WRITTEN)
-        checked = {at: batch.numbers[at] for name, at in found.items() if name in vital}
+
+def _read(
+    header: Header,
+    written: Sequence[str],
+    numbers: Set[str],
+    keys: Sequence[str] = (),
+    known: Fingerprint | None = None,
+    analysis: str = "",
+) -> pd.DataFrame:
+    """The `written` columns that a sheet still has, in the rows of any `analysis` that is named.
+
+    Where a user has added a column under the very name of one in the `known` fingerprint, the one that fits it is
+    taken. Text among the numbers is NaN, or an error in a column that has a checksum.
+    """
+    found = _positions(["analysis", *written] if analysis else written, header.names)
+    rivals = {at: name for at, name in enumerate(header.names) if name in found and at != found[name]}
+    names = {at: name for name, at in found.items()} | rivals
+    figures = {at for at, name in names.items() if name in numbers}
+    batch = read_whole(header, Wanted(names.keys() - figures, figures), _AS_WRITTEN)
+    if known:
+        for at, name in rivals.items():
+            options = (found, found | {name: at})
+            found = min(options, key=lambda each: len(edited_columns(_frame(batch, each, analysis), keys, known)))
+        checked = {at: batch.numbers[at] for name, at in found.items() if name in known.checksums}
         stop_on_errors(cell_issues(replace(batch, numbers=checked, issues=())))
-        columns = {
-            name: batch.labels[at].series() if at in text else batch.numbers[at].values for name, at in found.items()
-        }
-        return pd.DataFrame(columns, pd.RangeIndex(len(batch)))
+    return _frame(batch, found, analysis)
+
+
+def _frame(batch: Batch, found: Mapping[str, int], analysis: str) -> pd.DataFrame:
+    columns = {
+        name: batch.numbers[at].values if at in batch.numbers else batch.labels[at].series()
+        for name, at in found.items()
+    }
+    table = pd.DataFrame(columns, pd.RangeIndex(len(batch)))
+    if analysis and "analysis" in table:
+        return table[table["analysis"] == analysis].drop(columns="analysis").reset_index(drop=True)
+    return table
 
 
 def _positions(written: Sequence[str], headers: Sequence[str]) -> dict[str, int]:
@@ -101,8 +146,8 @@ def _positions(written: Sequence[str], headers: Sequence[str]) -> dict[str, int]
     return {name: found[name] for name in written if name in found}
 
 
-def _format_1_columns(headers: Sequence[str], record: AnalysisRecord) -> list[str]:
+def _format_1_columns(headers: Sequence[str], known: Fingerprint) -> list[str]:
     """The headers that a result of format 1, which does not list its columns, can have written."""
-    unsummed = {"dispersion", "largest_value", "sum_statistic"} - set(record.seal.checksums if record.seal else ())
+    unsummed = {"dispersion", "largest_value", "sum_statistic"} - set(known.checksums)
     names = in_order(name for name in dict.fromkeys(headers) if declared(name))
     return [name for name in names if name not in unsummed and not _NOT_IN_FORMAT_1.fullmatch(name)]

@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -13,13 +13,14 @@ from bayesbatch.core.arrays import Floats, Ints
 from bayesbatch.core.issues import Code, refusal
 from bayesbatch.core.keys import key_columns
 from bayesbatch.core.labels import TEXT, composed, raw_bytes
-from bayesbatch.core.record import Checksums, StoredAnalysis
+from bayesbatch.core.record import Fingerprint
 from bayesbatch.core.wording import counted, listed
 from bayesbatch.pipeline.aggregation.accumulator import key_names, merge
 from bayesbatch.pipeline.aggregation.aggregator import AggregatedTable
 from bayesbatch.pipeline.aggregation.combining import key_frame
 
-SEALED = ("rows", "exposure", "actual", "sum_statistic", "largest_value", "sum_exposure", "dispersion")
+CHECKED = ("rows", "exposure", "actual", "sum_statistic", "largest_value", "sum_exposure", "dispersion", "estimate")
+"""The columns of Results that a later run reads."""
 _GOLDEN = (math.sqrt(5) - 1) / 2
 _SLACK = 4e-14
 """What one segment can move a checksum by when its figures are saved to 15 digits."""
@@ -43,37 +44,39 @@ def _checksum(values: Floats) -> float:
     return math.fsum((terms * (1 + np.arange(len(values)) * _GOLDEN % 1)).tolist())
 
 
-def checksums_of(keys: pd.DataFrame, table: pd.DataFrame) -> Checksums:
-    order, text = _sorted_keys(keys, match_case=True)
-    checksums = {name: _checksum(table[name].to_numpy()[order]) for name in SEALED if name in table}
-    return Checksums(len(keys), hashlib.sha256(text).hexdigest()[:32], checksums)
+def fingerprint(table: pd.DataFrame, keys: Sequence[str], figures: Iterable[str]) -> Fingerprint:
+    """The fingerprint of a table's text columns `keys`, and of those of the columns `figures` that it has."""
+    order, text = _sorted_keys(table[list(keys)], match_case=True)
+    checksums = {name: _checksum(table[name].to_numpy()[order]) for name in figures if name in table}
+    return Fingerprint(list(table.columns), len(table), hashlib.sha256(text).hexdigest()[:32], checksums)
 
 
-def require_unedited(earlier: StoredAnalysis) -> None:
-    """Refuse a result whose keys or sums are not as they were written."""
-    then, now = earlier.record.seal, checksums_of(earlier.keys, earlier.table)
-    if not then:
-        found = "The Run sheet has lost the checksums of this sheet"
-    elif then.segments != now.segments:
-        change = "deleted" if now.segments < then.segments else "added"
-        found = f"Rows have been {change}: the sheet has {counted(now.segments, 'segment')}, and had {then.segments:,}"
-    elif then.key_digest != now.key_digest:
-        found = "A key has been edited"
-    elif edited := _edited(then.checksums, now.checksums, _SLACK * now.segments):
-        found = f"The sums in {listed(edited)} have been edited, deleted or sorted apart from their keys"
-    else:
-        return
-    message = f"{found}. Use the result as it was written, or run the whole history again with --combine."
-    raise refusal(Code.EDITED_RESULT, earlier.where, message)
-
-
-def _edited(then: Mapping[str, float], now: Mapping[str, float], slack: float) -> list[str]:
+def edited_columns(table: pd.DataFrame, keys: Sequence[str], then: Fingerprint) -> list[str]:
+    """The columns of a stored table that differ from its fingerprint. Any change to the keys counts against all."""
+    if not set(keys) <= set(table) or (now := fingerprint(table, keys, then.checksums)).key_digest != then.key_digest:
+        return [*keys, *then.checksums]
     return [
         name
-        for name in SEALED
-        if (name in then or name in now)
-        and not math.isclose(then.get(name, math.nan), now.get(name, math.nan), rel_tol=1e-15, abs_tol=slack)
+        for name, checksum in then.checksums.items()
+        if not math.isclose(checksum, now.checksums.get(name, math.nan), rel_tol=1e-15, abs_tol=_SLACK * len(table))
     ]
+
+
+def require_unedited(table: pd.DataFrame, keys: Sequence[str], then: Fingerprint | None, where: str) -> None:
+    """Refuse a stored table whose keys or sums are not as they were written. An estimate may be overwritten."""
+    if not then:
+        found = "The Run sheet has lost the checksums of this sheet"
+    elif then.rows != len(table):
+        change = "deleted" if len(table) < then.rows else "added"
+        found = f"Rows have been {change}: the sheet has {counted(len(table), 'row')}, and had {then.rows:,}"
+    elif not (edited := [name for name in edited_columns(table, keys, then) if name != "estimate"]):
+        return
+    elif edited[0] in keys:
+        found = f"A key has been edited, in {listed(keys, 'or')}"
+    else:
+        found = f"The sums in {listed(edited)} have been edited, deleted or sorted apart from their keys"
+    message = f"{found}. Use the result as it was written, or run the whole history again with --combine."
+    raise refusal(Code.EDITED_RESULT, where, message)
 
 
 def data_digest(tables: Sequence[AggregatedTable]) -> str:

@@ -7,7 +7,7 @@ from datetime import date
 import numpy as np
 
 from bayesbatch.core.arrays import Ints
-from bayesbatch.core.evidence import Periods
+from bayesbatch.core.experience import Periods
 from bayesbatch.core.wording import quoted
 from bayesbatch.pipeline.aggregation.period_labels import (
     BLANK,

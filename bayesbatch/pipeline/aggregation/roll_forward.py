@@ -1,135 +1,257 @@
-"""Adds new data to an earlier result, wherever that gives the same numbers as one run on all the data."""
+"""Adds new data to an earlier result, so that the figures equal those of one run on all the data.
 
-from collections.abc import Sequence
+The earlier sums come from its History. With none, they come from Results, where each segment's periods are already
+added up and decayed: that is enough for some models, and the others are refused.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from bayesbatch.core import setting_values
-from bayesbatch.core.experience import PERIOD, ROW_SPAN, Experience, Periods
-from bayesbatch.core.issues import Code, InputError, Issue, refusal, stop_on_errors
-from bayesbatch.core.keys import key_columns
+from bayesbatch.core.columns import Flag, declared
+from bayesbatch.core.experience import PERIOD, ROW_SPAN, Columns, Experience, Periods, empty_sums, segment_names
+from bayesbatch.core.issues import Code, InputError, Issue, refusal, stop_on_errors, warning
+from bayesbatch.core.keys import key_columns, locate_rows
 from bayesbatch.core.labels import Labels
 from bayesbatch.core.record import StoredAnalysis
 from bayesbatch.core.settings import Settings
-from bayesbatch.core.wording import canonical, listed
+from bayesbatch.core.wording import canonical, counted, listed, quoted
 from bayesbatch.families import parse_family
 from bayesbatch.pipeline.aggregation.accumulator import Sums, key_names
 from bayesbatch.pipeline.aggregation.aggregator import AggregatedTable
 from bayesbatch.pipeline.aggregation.checksums import data_digest, require_unedited
 from bayesbatch.pipeline.aggregation.combining import combine
+from bayesbatch.pipeline.aggregation.history import label_count, sum_name
 from bayesbatch.pipeline.aggregation.periods import PeriodError, repeated, timeline
 from bayesbatch.pipeline.inference.model import Model
 
+SUMS_ON_RESULTS = {"rows", "exposure", "actual", "statistic", "weight", "largest"}
 _REMEDY = "Run the whole history with --combine, and give the earlier result as compare_with."
 
 
 def require_same_model(model: Model, earlier: StoredAnalysis) -> None:
     """Refuse settings under which the earlier sums would mean something else, or would not be enough."""
-    then, now = earlier.record.as_settings(""), model.settings
-    compared = {
-        "family": [parse_family(each.family, earlier.where).call for each in (then, now)],
-        "segment": [setting_values.text([canonical(name) for name in each.segment]) or "none" for each in (then, now)],
-        "half_life": [setting_values.text(each.half_life) or "none" for each in (then, now)],
-        "match_case": [setting_values.text(each.match_case) for each in (then, now)],
-    } | {
-        name: ["set" if getattr(each, name) else "not set" for each in (then, now)]
-        for name in ("base_rate", "standard_error", "standardise_by")
-    }
+    has_history, now = bool(earlier.read_history), model.settings
+    then, current = (_basis(each, earlier.where, has_history) for each in (earlier.record.as_settings(""), now))
     stop_on_errors(
         Issue(
             Code.CANNOT_ROLL_FORWARD,
             now.origin(name),
-            f"{name} is {current}, but was {before} in {earlier.where}, so the sums cannot be added. {_REMEDY}",
+            f"{name} is {current[name]}, but was {before} in {earlier.where}, so the sums cannot be added. {_REMEDY}",
         )
-        for name, (before, current) in compared.items()
-        if before != current
+        for name, before in then.items()
+        if before != current[name]
     )
-    if reason := _needs_more_than_sums(model, dated=bool(earlier.record.periods)):
-        raise now.refusal(
-            "previous", f"{reason}, and an earlier result keeps only sums. {_REMEDY}", Code.CANNOT_ROLL_FORWARD
-        )
-    require_unedited(earlier)
+    if reason := _needs_rows(model):
+        raise _cannot(now, f"No result can be rolled forward, as {reason}")
+    if not has_history and (reason := _needs_history(model, bool(earlier.record.periods), earlier.table)):
+        raise _cannot(now, f"The earlier result has no History sheet, and its sums are not enough, as {reason}")
+    table = pd.concat([earlier.keys, earlier.table], axis="columns")
+    require_unedited(table, list(earlier.keys.columns), earlier.record.results, earlier.where)
 
 
-def _needs_more_than_sums(model: Model, *, dated: bool) -> str:
+def limitations(model: Model, experience: Experience, results: pd.DataFrame, *, has_history: bool) -> Iterator[str]:
+    """Sentences for Summary on what the lack of a History has cost this result, or will cost the next."""
+    if experience.lumped and model.family.natural and model.settings.dispersion is None:
+        yield "The earlier result had no History sheet, so dispersion and the levels of periods could not be measured."
+    remedy = "Next time, run all the data together with --combine"
+    if reason := _needs_rows(model):
+        yield f"This result cannot be rolled forward, as {reason}. {remedy}."
+    elif not has_history and (reason := _needs_history(model, bool(experience.periods), results)):
+        now = "" if experience.lumped else f"; or {model.settings.remedy('history', 'yes')} and run this again"
+        yield f"This result has no History sheet, and cannot be rolled forward, as {reason}. {remedy}{now}."
+
+
+def _basis(settings: Settings, where: str, has_history: bool) -> dict[str, str]:
+    """The settings on which the stored sums depend, in words. History's are undecayed, and know no family's shape."""
+    family = parse_family(settings.family, where)
+    return {
+        "family": family.name if has_history and family.natural and not family.single_observation else family.call,
+        "segment": setting_values.text([canonical(name) for name in settings.segment]) or "none",
+        **{
+            name: setting_values.text(getattr(settings, name)) or "none"
+            for name in ("match_case", "per", "cap", *([] if has_history else ["half_life"]))
+        },
+        **{
+            name: "set" if getattr(settings, name) else "not set"
+            for name in ("base_rate", "standard_error", "standardise_by", "claim_counts")
+        },
+    }
+
+
+def _needs_rows(model: Model) -> str:
+    """Why a model needs more than sums by segment and period, if it does."""
+    if model.family.reducer == "keep":
+        return f"{model.family.name} needs every observation"
+    return "standardise_by needs each segment's case mix" if model.settings.standardise_by else ""
+
+
+def _needs_history(model: Model, dated: bool, results: pd.DataFrame) -> str:
+    """Why the sums on an earlier Results table are not enough for a model, if they are not."""
     settings, family = model.settings, model.family
-    if family.reducer == "keep":
-        return f"{family.name} needs every observation"
     if family.estimates_variance:
-        return f"{family.name} with no variance measures it from every period"
-    if method := next((each for each in model.estimators if each.name != "fit"), None):
+        return f"{family.name} measures its spread from all the data"
+    if name := next((name for name in ("cap", "claim_counts") if getattr(settings, name)), ""):
+        return f"{name} needs further sums"
+    if dated and (method := next((each for each in model.estimators if each.name != "fit"), None)):
         return f"{method.name} needs every period"
-    if settings.standardise_by:
-        return "standardise_by pools each stratum over all the data"
-    if model.estimators and family.counts and dated and settings.dispersion is None:
-        return "Unless dispersion is set to a number, a fitted prior needs every period to measure it"
+    if model.estimators and settings.dispersion is None and ((dated and family.counts) or _overdispersed(results)):
+        return "a fitted prior needs every period to measure dispersion, unless that is set to a number"
     if settings.base_rate and settings.half_life and settings.next_exposure not in ("", "last"):
-        return "With half_life, next_exposure needs each segment's base rate in every period"
+        return "next_exposure with a half_life needs each segment's base rate in every period"
     return ""
 
 
+def _overdispersed(results: pd.DataFrame) -> bool:
+    return "flags" in results and bool(results["flags"].str.contains(Flag.OVERDISPERSED.word).any())
+
+
 def require_new_data(tables: Sequence[AggregatedTable], earlier: StoredAnalysis | None) -> None:
-    """Refuse a table, or a period, that would be counted twice."""
-    seen = dict.fromkeys(earlier.record.data_digests, earlier.where) if earlier else {}
+    """Refuse a table that would be counted twice, or that has periods where the others have none."""
+    # An earlier result's periods are told by their labels, as they may be restated.
+    seen = dict.fromkeys(earlier.record.data_digests, earlier.where) if earlier and not earlier.record.periods else {}
     for table in tables:
+        where = str(table.place)
         if table.roles.dated != tables[0].roles.dated:
             message = f"Of this table and {tables[0].place}, only one has periods. Add them, or set period to none."
-            raise refusal(Code.MISSING_COLUMN, str(table.place), message)
-        if earlier:
-            _require_new_periods(table, earlier)
+            raise refusal(Code.MISSING_COLUMN, where, message)
+        if earlier and bool(earlier.record.periods) != table.roles.dated:
+            has, lacks = (where, earlier.where) if table.roles.dated else (earlier.where, where)
+            message = f"{has} has periods and {lacks} has none, so nothing shows whether they overlap. {_REMEDY}"
+            raise refusal(Code.CANNOT_ROLL_FORWARD, where, message)
         if (digest := data_digest([table])) in seen:
             message = f"The same data is already in {seen[digest]}. Counting it twice would make intervals too narrow."
-            raise refusal(Code.ALREADY_ABSORBED, str(table.place), message)
-        seen[digest] = str(table.place)
-
-
-def _require_new_periods(table: AggregatedTable, earlier: StoredAnalysis) -> None:
-    absorbed, where = earlier.record.periods, str(table.place)
-    if bool(absorbed) != table.roles.dated:
-        has, lacks = (earlier.where, where) if absorbed else (where, earlier.where)
-        message = f"{has} has periods and {lacks} has none, so nothing shows whether they overlap. {_REMEDY}"
-        raise refusal(Code.CANNOT_ROLL_FORWARD, where, message)
-    try:
-        again = repeated(absorbed, table.periods)
-    except PeriodError as error:
-        raise refusal(
-            Code.BAD_PERIOD, where, f"The new periods may overlap those in {earlier.where}. {error}"
-        ) from None
-    if again:
-        message = (
-            f"{listed(again, most=6)} {'is' if len(again) == 1 else 'are'} already in {earlier.where}, and would be "
-            f"counted twice. Give only the new periods. If old ones are restated: {_REMEDY[0].lower()}{_REMEDY[1:]}"
-        )
-        raise refusal(Code.ALREADY_ABSORBED, where, message)
+            raise refusal(Code.ALREADY_ABSORBED, where, message)
+        seen[digest] = where
 
 
 def rolled_forward(
     tables: Sequence[AggregatedTable], earlier: StoredAnalysis, model: Model, issues: list[Issue]
 ) -> Experience:
-    """The new tables added to the earlier result's sums, which stand as one cell in its last period."""
-    settings, absorbed = model.settings, earlier.record.periods
+    """The new tables added to the earlier result's sums, less any periods that they restate."""
+    settings, periods = model.settings, earlier.record.periods
+    stop_on_errors(issue for table in tables for issue in _other_columns(table, earlier, settings))
+    restated = _restated(tables, earlier, settings)
+    labels, sums = _from_history(earlier.read_history()) if earlier.read_history else _from_results(earlier)
+    keys = labels.iloc[:, : len(settings.segment)]
+    # Segments keep their order on Results, and the row at which each was first seen.
+    row = locate_rows(keys, earlier.keys, match_case=True)
+    first = earlier.table.get("first_row", pd.Series(0, earlier.table.index)).fillna(0).to_numpy(np.int64)
+    totals = {**empty_sums(tables[0].sums.totals, len(labels)), **sums}
+    totals |= {"rows": sums["rows"].astype(np.int64), "first": first[row] + ROW_SPAN * (row - len(first))}
+    by = dict(zip(key_names(len(settings.segment)), key_columns(keys), strict=True))
+    stored = Sums(by | ({PERIOD: Labels.of(labels.iloc[:, -1])} if periods else {}), totals)
+    replaced = labels.iloc[:, -1].isin(restated).to_numpy() if restated else np.zeros(len(labels), bool)
+    experience = combine(
+        tables,
+        settings,
+        issues,
+        ordered=model.needs_order,
+        earlier=stored.take(np.flatnonzero(~replaced)),
+        absorbed=[label for label in periods if label not in restated],
+    )
+    if restated:
+        issues += _lost_by_restating(keys[replaced], combine(tables, settings, []).keys, restated, settings)
+    if earlier.read_history or not (periods or set(totals) - SUMS_ON_RESULTS - {"first"}):
+        return experience
+    _require_same_steps(earlier, experience.periods, settings)
+    if settings.dispersion is None and _overdispersed(earlier.table):
+        message = (
+            "The earlier data was overdispersed, and with no History that cannot be measured again, so intervals are "
+            f"too narrow. {_REMEDY}"
+        )
+        issues.append(warning(Code.OVERDISPERSED, earlier.where, message))
+    return replace(experience, lumped=True)
+
+
+def _other_columns(table: AggregatedTable, earlier: StoredAnalysis, settings: Settings) -> Iterator[Issue]:
+    """An error for each figure that is now read from another column, although the table has the earlier one."""
+    value, exposure = table.measured(settings)
+    used = {"value": value, "standard_error" if settings.standard_error else "exposure": exposure or "1"}
+    headers = [canonical(name) for name in table.place.headers]
+    for name, now in (used | {"base_rate": settings.base_rate}).items():
+        then = earlier.record.settings.get(name, "")
+        if not then or canonical(then) in (canonical(now), canonical(getattr(settings, name))):
+            continue
+        patterns = [
+            re.escape(canonical(each)).replace(r"\*", ".+") for each in re.findall(r"\[(.+?)\]", then) or [then]
+        ]
+        if canonical(then) in headers or all(
+            any(re.fullmatch(each, header) for header in headers) for each in patterns
+        ):
+            message = (
+                f"{name} is {quoted(now)}, but {earlier.where} added up {quoted(then)}, which this table has too. "
+                f"To go on with that, {settings.remedy(name, then)}. To change it: {_REMEDY[0].lower()}{_REMEDY[1:]}"
+            )
+            yield Issue(Code.CANNOT_ROLL_FORWARD, str(table.place), message)
+
+
+def _restated(tables: Sequence[AggregatedTable], earlier: StoredAnalysis, settings: Settings) -> list[str]:
+    """The earlier periods that the new data replaces. One that it may repeat without leave is refused."""
+    if not earlier.record.periods:
+        if settings.restate:
+            raise _cannot(settings, f"restate replaces periods, and {earlier.where} has none")
+        return []
+    where = listed([str(table.place) for table in tables], most=3)
+    try:
+        again = repeated(
+            earlier.record.periods, list(dict.fromkeys(each for table in tables for each in table.periods))
+        )
+    except PeriodError as error:
+        message = (
+            f"The new periods may overlap those in {earlier.where}. {error} Give only new periods, and write them "
+            f"all alike, as 2024, 2024Q1 or 2024-03. Otherwise: {_REMEDY[0].lower()}{_REMEDY[1:]}"
+        )
+        raise refusal(Code.BAD_PERIOD, where, message) from None
+    if again and not (settings.restate and earlier.read_history):
+        replacing = f"To replace the stored figures, {settings.remedy('restate', 'yes')}."
+        message = (
+            f"{listed(again, most=6)} {'is' if len(again) == 1 else 'are'} already in {earlier.where}, and would be "
+            "counted twice. Give only the new periods. "
+            + (replacing if earlier.read_history else f"With no History sheet, none can be restated. {_REMEDY}")
+        )
+        raise refusal(Code.ALREADY_ABSORBED, where, message)
+    return again
+
+
+def _lost_by_restating(before: pd.DataFrame, now: pd.DataFrame, periods: list[str], settings: Settings) -> list[Issue]:
+    """A warning if some segments had figures in the restated periods, and are not in the new data."""
+    lost = before[locate_rows(before, now, settings.match_case) < 0].drop_duplicates()
+    if not len(lost):
+        return []
+    message = (
+        f"Restating {listed(periods, most=6)} removed the figures of {counted(len(lost), 'segment')} that the new data "
+        f"lacks: {segment_names(lost, np.arange(len(lost)))}. To keep them, give every segment's rows again."
+    )
+    return [warning(Code.ALREADY_ABSORBED, settings.origin("restate"), message)]
+
+
+def _from_history(history: pd.DataFrame) -> tuple[pd.DataFrame, Columns]:
+    """History's keys, attributes and period, and its sums."""
+    count = label_count(list(history.columns))
+    sums = {sum_name(title): history[title].to_numpy() for title in history.columns[count:]}
+    return history.iloc[:, :count], {"statistic": sums["actual"], "weight": sums["exposure"]} | sums
+
+
+def _from_results(earlier: StoredAnalysis) -> tuple[pd.DataFrame, Columns]:
+    """The same from Results, where a segment's decayed sums stand as one cell in the latest period."""
     had_data = earlier.table["rows"].to_numpy() > 0
     table = earlier.table[had_data]
     scale = table["dispersion"].fillna(1.0).to_numpy() if "dispersion" in table else 1.0
-    statistic = {"largest": table["largest_value"].to_numpy()} if "largest_value" in table else {}
-    totals = statistic | {
-        "rows": table["rows"].to_numpy(np.int64),
-        "first": table["first_row"].fillna(0).to_numpy(np.int64) + ROW_SPAN * np.arange(-len(table), 0),
-        "exposure": table["exposure"].to_numpy(),
-        "actual": table["actual"].to_numpy(),
-        "statistic": np.zeros(len(table)) if statistic else table["sum_statistic"].to_numpy() * scale,
-        "weight": table["sum_exposure"].to_numpy() * scale,
-    }
-    totals |= {name: np.zeros(len(table)) for name in tables[0].sums.totals if name not in totals}
-    by = dict(zip(key_names(len(settings.segment)), key_columns(earlier.keys[had_data]), strict=True))
-    if absorbed:
-        by[PERIOD] = Labels.of(absorbed[-1:]).take(np.zeros(len(table), int))
-    experience = combine(
-        tables, settings, issues, ordered=model.needs_order, earlier=Sums(by, totals), absorbed=absorbed
-    )
-    _require_same_steps(earlier, experience.periods, settings)
-    return replace(experience, lumped=True)
+    sums = {name: table[name].to_numpy() for name in ("rows", "exposure", "actual")}
+    sums["weight"] = table["sum_exposure"].to_numpy() * scale
+    if "largest_value" in table:
+        sums["largest"] = table["largest_value"].fillna(0).to_numpy()
+    else:
+        sums["statistic"] = table["sum_statistic"].to_numpy() * scale
+    labels = pd.concat([earlier.keys[had_data], table[[name for name in table if not declared(name)]]], axis="columns")
+    if periods := earlier.record.periods:
+        labels.insert(len(labels.columns), PERIOD, periods[-1], allow_duplicates=True)
+    return labels, sums
 
 
 def _require_same_steps(earlier: StoredAnalysis, periods: Periods | None, settings: Settings) -> None:

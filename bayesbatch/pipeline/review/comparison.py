@@ -1,17 +1,24 @@
 """Sets a result beside an earlier one."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
+from bayesbatch.core.arrays import Floats
 from bayesbatch.core.columns import in_order
-from bayesbatch.core.experience import segment_name
+from bayesbatch.core.experience import Experience, segment_name
 from bayesbatch.core.issues import Code, Issue, refusal
 from bayesbatch.core.keys import locate_rows
 from bayesbatch.core.record import StoredAnalysis
 from bayesbatch.core.setting_values import text
 from bayesbatch.core.wording import canonical, counted, listed
+from bayesbatch.numerics.points import Point
+from bayesbatch.numerics.special import finite_or_blank
+from bayesbatch.pipeline.aggregation.aggregator import AggregatedTable
+from bayesbatch.pipeline.aggregation.combining import combine
+from bayesbatch.pipeline.inference.update import AnalysisResult
 from bayesbatch.pipeline.result import Analysis, Comparison
 
 _AGREEMENT = 1e-9
@@ -29,16 +36,34 @@ def _same_keys(analysis: Analysis, earlier: StoredAnalysis) -> pd.DataFrame:
     return pd.DataFrame({name: earlier.keys[known[canonical(name)]] for name in names}, earlier.keys.index)
 
 
-def compared(analysis: Analysis, earlier: StoredAnalysis, file_name: str) -> Analysis:
-    """The analysis with `previous_estimate` and `change`, and with the segments that came and went."""
+def compared(
+    analysis: Analysis, earlier: StoredAnalysis, file_name: str, added: Sequence[AggregatedTable] = ()
+) -> Analysis:
+    """The analysis with `previous_estimate` and `change`, and with the segments that came and went.
+
+    The tables that were `added` to the earlier result give `new_actual` and `new_expected`.
+    """
     names = list(analysis.settings.segment)
     keys, before = analysis.table[names], _same_keys(analysis, earlier)
     at = locate_rows(keys, before, analysis.settings.match_case)
     previous = np.append(earlier.table["estimate"].to_numpy(), np.nan)[at]
     table = analysis.table.assign(previous_estimate=previous, change=analysis.table["estimate"] - previous)
+    if added and analysis.result:
+        table = table.assign(**_new_data(analysis.result, combine(added, analysis.settings, []), previous))
     gone = np.setdiff1d(np.arange(len(before)), at)
     comparison = Comparison(file_name, keys[at < 0].reset_index(drop=True), before.iloc[gone].reset_index(drop=True))
     return replace(analysis, table=table[[*names, *in_order(table.columns[len(names) :])]], comparison=comparison)
+
+
+def _new_data(result: AnalysisResult, new: Experience, previous: Floats) -> dict[str, Floats]:
+    """Each segment's total in the new data, and the total that its previous estimate expected of that exposure."""
+    family, quantity = result.posterior.family, result.posterior.quantity
+    at = locate_rows(result.experience.keys, new.keys, result.model.settings.match_case)
+    actual, weight = (np.append(new.totals[name], 0.0)[at] for name in ("actual", "weight"))
+    if not family.mean:
+        return {"new_actual": actual}
+    mean = previous if quantity == family.mean else family.mean.forward(quantity.inverse(Point(previous))).value
+    return {"new_actual": actual, "new_expected": finite_or_blank(mean * weight)}
 
 
 def changed_rows(analysis: Analysis, stored: StoredAnalysis) -> list[Issue]:
