@@ -38,7 +38,9 @@ def lookup_grids(name: str, settings: Settings, source: Source, sources: Sources
 
 def met_together(grids: Sequence[Grid], wanted: Sequence[Need]) -> list[Need]:
     """The most needs that any one row meets. The rest may be met by another table, or by a formula."""
-    lines = (line.cells for grid in grids for line in grid.head())
+    lines = [line.cells for grid in grids for line in grid.head()]
+    every = [*{cell for cells in lines for cell in cells}, *max(lines, key=len, default=[])]
+    wanted = [need for need in wanted if need.matches(every)]
     return max(([need for need in wanted if need.matches(cells)] for cells in lines), key=len, default=[])
 
 

@@ -30,6 +30,7 @@ class Lookup:
         self.keys, self.columns, self._settings = keys, columns, settings
         # Keys are numbered one column at a time, so that the numbers never outgrow the table.
         self._indexes: list[tuple[pd.Index, pd.Index]] = []
+        self._latest: dict[int, tuple[pa.Array, Ints]] = {}
         numbered = np.zeros(len(table), np.intp)
         for own in keys.values():
             codes, values = pd.factorize(self._comparable(table.labels[own]))
@@ -53,7 +54,10 @@ class Lookup:
         """For each row of a batch, the position of its match in the table, or -1."""
         found: Ints | None = None
         for at, (values, combinations) in zip(self.keys, self._indexes, strict=True):
-            codes = values.get_indexer(self._comparable(batch.labels[at]))
+            # A long file's batches share their distinct values, which then need matching only once.
+            if at not in self._latest or self._latest[at][0] is not batch.labels[at].values:
+                self._latest[at] = batch.labels[at].values, values.get_indexer(self._comparable(batch.labels[at]))
+            codes = self._latest[at][1]
             if found is None:
                 found = combinations.get_indexer(pd.Index(codes))[batch.labels[at].codes]
             else:
