@@ -47,7 +47,7 @@ def test_a_sorted_filtered_and_annotated_result_rolls_forward(earlier):
     assert_whole_history(bayesbatch.run(NEW, previous=edited(earlier, rearrange)))
 
 
-@pytest.mark.parametrize("at", [2, 50])
+@pytest.mark.parametrize("at", [1, 2, 7, 8, 50])
 @pytest.mark.parametrize(
     "name", ["estimate", "Exposure", "segment", "rows", "largest_value", "prior_year_rate", "change"]
 )
@@ -90,8 +90,8 @@ def test_an_edited_result_is_refused_by_name(earlier, change, expected):
 
 
 def test_a_newer_format_and_other_files_are_refused(earlier, tmp_path):
-    newer = edited(earlier, lambda sheet: setattr(sheet["B2"], "value", "2"), "Run")
-    assert "format version 2" in errors_of(bayesbatch.run, NEW, previous=newer)
+    newer = edited(earlier, lambda sheet: setattr(sheet["B2"], "value", "3"), "Run")
+    assert "format version 3" in errors_of(bayesbatch.run, NEW, previous=newer)
     assert "not a result workbook" in errors_of(bayesbatch.run, NEW, previous=csv_file(tmp_path, CLEAN))
 
 
@@ -101,13 +101,15 @@ def test_a_newer_format_and_other_files_are_refused(earlier, tmp_path):
         ({"family": "geometric", "prior": "jeffreys"}, "family is geometric, but was poisson"),
         ({"segment": "none"}, "segment is none, but was segment"),
         ({"half_life": 2}, "half_life is 2, but was none"),
-        ({"prior": "fit"}, "Unless dispersion is set"),
+        ({"prior": "fit"}, "unless that is set to a number"),
         ({"prior": "buhlmann_straub", "dispersion": 1}, "buhlmann_straub needs every period"),
+        ({"per": 1000}, "per is 1000, but was none"),
         ({"period": "none"}, "nothing shows whether they overlap"),
     ],
 )
-def test_what_sums_cannot_carry_is_refused_with_the_remedy(earlier, change, expected):
-    message = errors_of(bayesbatch.run, NEW, previous=earlier, **change)
+def test_what_sums_cannot_carry_is_refused_with_the_remedy(tmp_path, change, expected):
+    run(OLD, tmp_path / "a.xlsx", history="no")
+    message = errors_of(bayesbatch.run, NEW, previous=tmp_path / "a.xlsx", **change)
     assert expected in message
     assert "--combine" in message
 
@@ -159,7 +161,7 @@ def test_dates_are_stepped_together_with_those_absorbed(tmp_path):
 
 
 def test_months_cannot_follow_weeks_that_were_decayed(tmp_path):
-    run(OLD.assign(year=["2024-01-05", "2024-01-20", "2024-01-20"]), tmp_path / "a.xlsx", half_life=1)
+    run(OLD.assign(year=["2024-01-05", "2024-01-20", "2024-01-20"]), tmp_path / "a.xlsx", half_life=1, history="no")
     assert "counted by the week" in errors_of(bayesbatch.run, NEW.assign(year="2024-02"), previous=tmp_path / "a.xlsx")
 
 
