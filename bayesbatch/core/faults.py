@@ -1,5 +1,6 @@
 """Groups faults that repeat down a column, so that thousands of them make one message."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -77,6 +78,10 @@ def not_a_number(batch: Batch, column: int, row: int) -> str:
     shown = numbers.shown(row)
     if np.isfinite(numbers.values[row]):
         return f"{shown} is too large to be used."
+    if re.fullmatch(r"-?\d+:\d\d(:\d\d(\.\d+)?)?", shown):
+        return (
+            f"{quoted(shown)} is a duration or a time of day. For hours, multiply it by 24 and format it as a number."
+        )
     if shown.strip("+-").replace(",", "").replace(".", "").isdigit() and not shown.isdigit():
         mark = "point" if numbers.mark == "." else "comma"
         return f"{quoted(shown)} is not a number where the decimal mark is the {mark}."

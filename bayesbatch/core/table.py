@@ -92,6 +92,10 @@ class Batch:
             measure.exposure is None or self.numbers[measure.exposure].blank()
         )
 
+    def where(self, mask: Bools) -> "Batch":
+        """The rows that a mask picks."""
+        return self if mask.all() else self.take(np.flatnonzero(mask))
+
     def take(self, rows: Ints) -> "Batch":
         """The rows at some positions, without the notes, ragged rows, issues and filter."""
         return Batch(
@@ -147,9 +151,7 @@ class Roles:
     strata: tuple[int, ...] = ()
     base_rate: int | None = None
     descriptions: tuple[int, ...] = ()
-    """A few columns with no other part that describe a row. A blank there, or `All`, can mark a total."""
-    total_columns: tuple[int, ...] = ()
-    """The columns of a wide layout that match its pattern, but are totals."""
+    """A few unused columns, by which `fill_down` tells a row of data from a row with no label at all."""
     warnings: tuple[Issue, ...] = ()
     exposure_by: tuple[int, ...] = ()
     """The columns within each combination of which a repeated exposure counts once."""
@@ -164,9 +166,13 @@ class Roles:
         return self.period is not None or self.measures[0].period is not None
 
     @property
+    def grouping(self) -> list[int]:
+        """The label columns by which rows are summed."""
+        return [index for index in dict.fromkeys([*self.keys, *self.strata, self.period]) if index is not None]
+
+    @property
     def labels(self) -> set[int]:
-        columns = (*self.keys, self.period, *self.strata, *self.descriptions, *self.exposure_by, *self.attributes)
-        return {index for index in columns if index is not None}
+        return {*self.grouping, *self.descriptions, *self.exposure_by, *self.attributes}
 
     @property
     def numbers(self) -> set[int]:

@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from tests.tables import CLEAN, FRAME, codes_of, csv_file, refusal_of, run, sums_of
+from tests.tables import CLEAN, FRAME, SUMS, codes_of, csv_file, refusal_of, run, sums_of
 
 
 def table(exposure, value, **others):
@@ -78,7 +78,8 @@ def test_fill_down_stops_at_a_new_parent(tmp_path):
     text = "region,class,exposure,claims\nN,a,1,1\n,,2,0\n,b,4,1\nN Total,,7,2\nS,a,8,0\n,,16,1\n"
     assert sums_of(run(csv_file(tmp_path, text), **job)) == {"N / a": (3, 1), "N / b": (4, 1), "S / a": (24, 1)}
     assert "data.csv:6, column class" in refusal_of(csv_file(tmp_path, text.replace("S,a", "S,")), **job)
-    assert "data.csv:8, column year" in refusal_of(csv_file(tmp_path, CLEAN + ",,3512,126\n"), fill_down=True)
+    assert "data.csv:8, column year" in refusal_of(csv_file(tmp_path, CLEAN + ",,512,26\n"), fill_down=True)
+    assert sums_of(run(csv_file(tmp_path, CLEAN + ",,3512,126\n"), fill_down=True)) == SUMS
 
 
 def test_fill_down_reads_a_pivot_in_its_own_order(tmp_path):

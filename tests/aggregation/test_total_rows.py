@@ -40,7 +40,7 @@ def test_totals_that_add_up_are_left_out(tmp_path, ending, dispersion):
 
 @pytest.mark.parametrize("ending", ["Total,,3512,127", "Total,,3512.1,126", "Total,2024,3,1", "Lakes Total,,5,1"])
 def test_a_total_that_does_not_add_up_stops_the_run(tmp_path, ending):
-    assert "data.csv:8: This row is labelled as a total" in refusal_of(csv_file(tmp_path, CLEAN + ending))
+    assert "data.csv:8, column segment: This row is labelled as a total" in refusal_of(csv_file(tmp_path, CLEAN + ending))
 
 
 @pytest.mark.parametrize("label", ["Total loss", "Teetotal"])
@@ -80,14 +80,14 @@ def test_with_no_keys_a_total_includes_rows_that_have_no_name(tmp_path, label):
 def test_a_rate_totals_to_its_weighted_mean(tmp_path):
     text = "segment,exposure,value\nA,100,10%\nB,200,5%\nTotal,300,{}\n"
     assert len(run(csv_file(tmp_path, text.format("6.7%")), convention="per_unit").results) == 2
-    assert "average 0.066666667" in refusal_of(csv_file(tmp_path, text.format("7.5%")), convention="per_unit")
+    assert "an average of 0.066666667" in refusal_of(csv_file(tmp_path, text.format("7.5%")), convention="per_unit")
 
 
 @pytest.mark.parametrize(
     ("header", "rows", "segment"),
     [
         ("segment,year", "A,1,10,1|A,2,20,2|A,,30,3|B,1,5,0|B,,5,0|,,35,3", "segment"),
-        ("segment,year", "A,1,10,1|A,2,20,2|A,All years,30,3|B,1,5,0|Total,,35,3", "segment"),
+        ("segment,year", "A,1,10,1|A,2,20,2|A,All years,30,3|B,1,5,0|B,All years,5,0|Total,,35,3", "segment"),
         ("segment,year", "A,1,10,1|A,2,20,2|B,1,5,0|Total portfolio,,35,3", "segment"),
         ("segment,class", "A,,30,3|A,x,10,1|A,y,20,2|B,,5,0|B,x,5,0", "segment"),
         ("segment,class", "A,x,10,1|A,y,20,2|A,,30,3|B,x,5,0|B,,5,0|,,35,3", "none"),
@@ -170,9 +170,9 @@ def test_a_general_key_is_data_unless_most_such_rows_are_sums(tmp_path, rows):
 @pytest.mark.parametrize(
     ("rows", "settings", "expected"),
     [
-        ("A,10.5,1|B,20.25,2|Total,30.76,3", {}, "[total-mismatch]"),
+        ("A,10.5,1|B,20.25,2|Total,30.85,3", {}, "[total-mismatch]"),
         ("A,10,1|A,20,2|A Total,30,4|B,5,5|B,5,1|B Total,10,5", {}, "[total-mismatch]"),
-        ("A,10,0.1|B,30,0.3|Total,40,0.2000", {"convention": "per_unit"}, "[total-mismatch]"),
+        ("A,10,0.1|B,30,0.3|Total,40,0.4", {"convention": "per_unit"}, "[total-mismatch]"),
         ("A,10,0.1|B,20,0.2|,30,0", {"convention": "per_unit"}, "[blank-key]"),
         ("A,1,0|B,1,0|,1,0|D,1,1", {"exposure": 1}, "[blank-key]"),
         ("A,1,4|A,1,8|,1,6|D,1,1", {"exposure": 1, "convention": "per_unit"}, "[blank-key]"),

@@ -1,23 +1,27 @@
-"""Aggregates one table, batch by batch: checks its rows, sums the good ones and reconciles the rest."""
+"""Aggregates one table, batch by batch: leaves out its totals, sums its good rows and reconciles the rest."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
+from bayesbatch.core import limits
 from bayesbatch.core.arrays import Floats
-from bayesbatch.core.issues import Code, Issue, warning
+from bayesbatch.core.experience import PERIOD
+from bayesbatch.core.issues import Code, Issue
 from bayesbatch.core.places import Place
 from bayesbatch.core.settings import Settings
-from bayesbatch.core.table import Batch, Roles, RowFault
-from bayesbatch.core.wording import quoted
+from bayesbatch.core.table import Batch, Roles, RowFault, joined
+from bayesbatch.pipeline.aggregation import repeated_exposure
 from bayesbatch.pipeline.aggregation.accumulator import Sums
-from bayesbatch.pipeline.aggregation.checks import CountsTakenForRates, figure_faults, label_faults
-from bayesbatch.pipeline.aggregation.convention import Figures, Rules
-from bayesbatch.pipeline.aggregation.fill_down import FillDown
+from bayesbatch.pipeline.aggregation.convention import Rules
+from bayesbatch.pipeline.aggregation.data_rows import DataRows
 from bayesbatch.pipeline.aggregation.reconciliation import READ, USED, Reconciliation, bad_rows
-from bayesbatch.pipeline.aggregation.row_sums import RowSums
-from bayesbatch.pipeline.aggregation.totals.rows import Judgement, TotalRows
+from bayesbatch.pipeline.aggregation.totals.long_tables import LongTable
+from bayesbatch.pipeline.aggregation.totals.rows import Findings, find_totals
+from bayesbatch.pipeline.aggregation.totals.search import Verdict
+
+_TOTAL_ROWS = "total rows"
 
 
 @dataclass(frozen=True)
@@ -27,12 +31,22 @@ class AggregatedTable:
     place: Place
     roles: Roles
     sums: Sums
-    periods: list[str]
     tallies: dict[str, Floats]
     """Rows, exposure and actual: as read, as used, and for each reason for leaving rows out."""
     issues: list[Issue]
+    attributes: Batch
+    """The last row of each combination of keys and attributes."""
+    skipped: Batch
+    """A row for each segment that lost rows under `bad_rows = skip`."""
+    prior_columns: tuple[str, ...]
     notes: tuple[str, ...] = ()
     """Sentences for Summary that say how the rows were prepared."""
+
+    @property
+    def periods(self) -> list[str]:
+        """The periods that have rows."""
+        column = self.sums.by.get(PERIOD)
+        return column.values.take(np.flatnonzero(np.bincount(column.codes))).to_pylist() if column else []
 
     def measured(self, settings: Settings) -> tuple[str, str]:
         """The names of the value and exposure columns. The second is empty when there is no such column."""
@@ -45,7 +59,8 @@ class AggregatedTable:
 class Aggregator:
     """Call `add` for each batch of a table, then `finish`. `order` is the table's position among combined ones.
 
-    `faults` gives the rows that a lookup or a formula failed on. Those are checked no further.
+    Rows are held until it is known which are totals. A table that outgrows the limit for that is streamed.
+    `faults` gives the rows that a lookup or a formula failed on.
     """
 
     def __init__(
@@ -56,93 +71,89 @@ class Aggregator:
         order: int = 0,
         faults: Callable[[Batch], Iterable[RowFault]] = lambda _: (),
     ) -> None:
-        self._preparation_faults = faults
         self._place, self._roles, self._rules = place, roles, rules
-        self._reconciliation, self._sums = Reconciliation(rules.settings), RowSums(roles, rules, order)
-        self._fill_down, self._totals = FillDown(roles), TotalRows(roles, rules)
-        self._rate_check = CountsTakenForRates(rules)
-        self._issues = [
-            warning(
-                Code.POSSIBLE_TOTAL, str(place), f"The column {quoted(place.headers[at])} is a total, and was left out."
-            )
-            for at in roles.total_columns
-        ] + list(roles.warnings)
-        self._check_and_sum(Batch.empty(place, roles.labels, roles.numbers))
+        self._reconciliation = Reconciliation(roles, rules)
+        self.data = DataRows(place, roles, rules, order, faults, self._reconciliation)
+        self._issues = list(roles.warnings)
+        self._held: list[Batch] | None = []
+        self._long: LongTable | None = None
 
     def add(self, batch: Batch) -> None:
         self._reconciliation.enter_unparsed(batch)
-        if self._rules.settings.fill_down:
-            batch = self._fill_down(batch)
+        self._reconciliation.enter_rows(READ, batch)
         if batch.filtered is not None:
-            for measure in self._roles.measures:
-                for item in (READ, "filtered"):
-                    self._reconciliation.enter(item, Figures.of(batch, measure, self._rules), batch.filtered)
-            batch = batch.take(np.flatnonzero(~batch.filtered))
-        figures = {measure: Figures.of(batch, measure, self._rules) for measure in self._roles.measures}
-        for each in figures.values():
-            self._reconciliation.enter(READ, each)
-        self._check_and_sum(self._totals.hold_back(batch, figures))
+            self._reconciliation.enter_rows("filtered", batch, batch.filtered)
+            batch = batch.where(~batch.filtered)
+        if not len(batch):
+            return
+        if self._held is None:
+            self._stream(batch)
+            return
+        self._held.append(batch)
+        if sum(map(len, self._held)) > limits.DESCRIBED_ROWS and not self._roles.exposure_by:
+            held, self._held = self._held, None
+            self._start_streaming(held)
 
     def finish(self) -> AggregatedTable:
-        if released := self._totals.release(self._sums.tables()):
-            self._check_and_sum(released)
-        if judgement := self._totals.judge(self._sums.tables()):
-            self._reconcile_totals(judgement)
-        reconciliation, sums, where = self._reconciliation, self._sums.tables()[0], str(self._place)
-        issues = [*self._issues, *reconciliation.issues(), *self._rate_check.issues(), *self._totals.issues]
-        # Skipping is for a few bad rows. When most counts are fractions, it would keep little but the zeros.
-        fractions = reconciliation.count(Code.FRACTIONAL_COUNT) if reconciliation.skipping else 0
-        if fractions and 2 * fractions > sums["rows"][sums["actual"] > 0].sum():
-            message = "Too many counts are fractions for them to be stray bad rows, so they are not skipped."
-            issues.append(Issue(Code.FRACTIONAL_COUNT, where, message))
+        if self._held:
+            rows, self._held = joined(self._held), None
+            self._sum_all_but_totals(rows, self._inspect(rows))
+        elif self._long:
+            self._sum_all_but_totals(*self._long.judge(self.data.sums.result()))
+        sums = self.data.sums.result()
+        if self._long and (is_total := self._long.totals_among(sums)).any():
+            tally = np.array([sums[name][is_total].sum() for name in ("rows", "exposure", "actual")])
+            self._reconciliation.tallies[USED] -= tally
+            self._reconciliation.tallies[_TOTAL_ROWS] += tally
+            sums = sums.take(np.flatnonzero(~is_total))
+        issues = [*self._issues, *self._reconciliation.issues(), *self.data.issues(sums)]
         if not len(sums) and not any(issue.severity == "error" for issue in issues):
-            found = (
-                "Every row was left out"
-                if reconciliation.tallies[READ][0]
-                else "The table has a header but no data rows"
-            )
-            issues.append(Issue(Code.NO_DATA, where, f"{found}, so there is nothing to update with."))
+            read = self._reconciliation.tallies[READ][0]
+            found = "Every row was left out" if read else "The table has a header but no data rows"
+            issues.append(Issue(Code.NO_DATA, str(self._place), f"{found}, so there is nothing to update with."))
         return AggregatedTable(
-            self._place, self._roles, sums, self._sums.periods(), dict(reconciliation.tallies), issues
+            self._place,
+            self._roles,
+            sums,
+            dict(self._reconciliation.tallies),
+            issues,
+            self.data.attributes.rows(),
+            self.data.skipped.rows(),
+            self._rules.prior_columns,
         )
 
-    def _check_and_sum(self, batch: Batch) -> None:
-        """Check data rows and sum the good ones. A bad row is reconciled under its first fault."""
-        roles, rules, reconciliation = self._roles, self._rules, self._reconciliation
-        if len(batch) and (unprepared := reconciliation.report(batch, self._preparation_faults(batch))):
-            left = np.ones(len(batch), bool)
-            for fault in unprepared:
-                for measure in roles.measures:
-                    reconciliation.enter(bad_rows(fault.code), Figures.of(batch, measure, rules), fault.mask & left)
-                left &= ~fault.mask
-            batch = batch.take(np.flatnonzero(left))
-        in_labels = reconciliation.report(batch, label_faults(batch, roles, rules))
-        for measure in roles.measures:
-            figures, kept = Figures.of(batch, measure, rules), np.ones(len(batch), bool)
-            in_figures = figure_faults(batch, roles, measure, figures, rules)
-            if measure.period is not None:
-                kept = ~batch.lacks(measure)
-                reconciliation.enter("periods with no data", figures, ~kept)
-                in_figures = iter([replace(fault, mask=fault.mask & kept) for fault in in_figures])
-            for fault in (*in_labels, *reconciliation.report(batch, in_figures)):
-                reconciliation.enter(bad_rows(fault.code), figures, fault.mask & kept)
-                kept = kept & ~fault.mask
-            good = batch if kept.all() else batch.take(np.flatnonzero(kept))
-            figures = figures if good is batch else Figures.of(good, measure, rules)
-            reconciliation.enter(USED, figures)
-            self._rate_check.add(good, measure, figures)
-            self._sums.add(good, measure, figures)
+    def _inspect(self, rows: Batch) -> Findings | None:
+        """The totals among some rows, unless they are not wanted, or it is not yet known how exposure is counted."""
+        self._issues += (asked := repeated_exposure.question(rows, self._roles, self._rules))
+        if self._rules.settings.totals == "none":
+            return None
+        findings = find_totals(rows, self._roles, self._rules)
+        if asked:
+            findings.verdicts[:] = np.where(findings.verdicts >= Verdict.MISMATCH, Verdict.TOTAL, Verdict.DATA)
+        return findings
 
-    def _reconcile_totals(self, judgement: Judgement) -> None:
-        held, reconciliation = judgement.rows, self._reconciliation
-        left_out = judgement.is_total | held.labelled_total
-        self._check_and_sum(held.take(np.flatnonzero(~left_out)))
-        # Until bad cells are corrected and the convention is chosen, it cannot be said that a total is wrong.
-        complete = reconciliation.all_readable and not reconciliation.count(Code.BLANK_KEY)
-        checkable = self._rules.convention and (complete or reconciliation.skipping)
-        wrong = left_out & ~judgement.is_total & bool(checkable)
-        reconciliation.report(held, judgement.mismatches if checkable else [])
-        for measure in self._roles.measures:
-            figures = Figures.of(held, measure, self._rules)
-            reconciliation.enter("total rows", figures, left_out & ~wrong)
-            reconciliation.enter(bad_rows(Code.TOTAL_MISMATCH), figures, wrong)
+    def _start_streaming(self, held: list[Batch]) -> None:
+        *first, last = held
+        room = limits.DESCRIBED_ROWS - sum(map(len, first))
+        if head := self._inspect(joined([*first, last.take(np.arange(room))] if room else first)):
+            self._long = LongTable(self._roles, self._rules, head)
+        while held:
+            self._stream(held.pop(0))
+
+    def _stream(self, batch: Batch) -> None:
+        self.data.add(self._long.hold_back(batch) if self._long else batch)
+
+    def _sum_all_but_totals(self, rows: Batch, findings: Findings | None) -> None:
+        if not findings:
+            self.data.add(rows)
+            return
+        settings, reconciliation, verdicts = self._rules.settings, self._reconciliation, findings.verdicts[: len(rows)]
+        self.data.add(rows.where(verdicts < Verdict.DOUBTFUL))
+        wrong = verdicts == Verdict.MISMATCH
+        # Until bad cells are corrected, the convention is chosen and other totals are known, this one may be right.
+        if not (self._rules.convention and reconciliation.sound and Verdict.DOUBTFUL not in findings.verdicts):
+            wrong[:] = False
+        reconciliation.report(rows, [findings.mismatches(wrong, settings)])
+        reconciliation.enter_rows(_TOTAL_ROWS, rows, (verdicts >= Verdict.DOUBTFUL) & ~wrong)
+        reconciliation.enter_rows(bad_rows(Code.TOTAL_MISMATCH), rows, wrong)
+        self._issues += findings.issues(self._place, settings)

@@ -7,12 +7,18 @@ import numpy as np
 
 from bayesbatch.core.arrays import Bools, Floats
 from bayesbatch.core.faults import Faults, not_a_number
-from bayesbatch.core.issues import Code, Issue
+from bayesbatch.core.issues import Code, Issue, warning
 from bayesbatch.core.table import Batch, Measure, Roles, RowFault
 from bayesbatch.core.wording import canonical, figure
+from bayesbatch.pipeline.aggregation.accumulator import Sums
 from bayesbatch.pipeline.aggregation.convention import Figures, Rules, usable
+from bayesbatch.pipeline.aggregation.suppressed import withheld, withheld_fault
 
 _SPREADSHEET_ERROR = r"^#(N/A|DIV/0!|REF!|VALUE!|NAME\?|NUM!|NULL!|SPILL!|CALC!)$"
+_CENSORED = (
+    " If it is a lifetime that has not ended, use the poisson family, with failures as the value and time as the"
+    " exposure: leaving it out would make lifetimes look shorter."
+)
 
 
 def fractional(values: Floats) -> Bools:
@@ -24,9 +30,7 @@ def fractional(values: Floats) -> Bools:
 def label_faults(batch: Batch, roles: Roles, rules: Rules) -> Iterator[RowFault]:
     """Keys, strata and periods that are blank, or are spreadsheet errors."""
     settings = rules.settings
-    for index in dict.fromkeys([*roles.keys, *roles.strata, roles.period]):
-        if index is None:
-            continue
+    for index in roles.grouping:
         column, name = batch.labels[index], batch.place.headers[index]
         blank, remedy = column.blank(), "Fill it in"
         if index in roles.keys and not settings.fill_down:
@@ -41,7 +45,7 @@ def label_faults(batch: Batch, roles: Roles, rules: Rules) -> Iterator[RowFault]
 def figure_faults(batch: Batch, roles: Roles, measure: Measure, figures: Figures, rules: Rules) -> Iterator[RowFault]:
     """Cells that are blank or are not numbers, then numbers that the family or the convention rules out."""
     readable = np.ones(len(batch), bool)
-    for index in (measure.exposure, measure.value, roles.base_rate):
+    for index in dict.fromkeys([measure.exposure, measure.value, roles.base_rate, roles.claim_counts]):
         if index is None or (good := usable(batch.numbers[index].values)).all():
             continue
         blank = batch.numbers[index].blank()
@@ -50,7 +54,12 @@ def figure_faults(batch: Batch, roles: Roles, measure: Measure, figures: Figures
             missing = blank & (figures.exposure != 0)
         message = f"{batch.place.headers[index]} is blank."
         yield RowFault(Code.BLANK_NUMBER, missing, message, index, "Fill it in, with 0 if that is meant")
-        yield RowFault(Code.NOT_A_NUMBER, ~good & ~blank, partial(not_a_number, batch, index), index)
+        text = ~good & ~blank
+        if index == measure.value and rules.family and rules.family.counts:
+            yield (fault := withheld_fault(batch, index, rules.settings))
+            text &= ~fault.mask
+        # If the whole column is text, such as durations, skipping would leave nothing.
+        yield RowFault(Code.NOT_A_NUMBER, text, partial(not_a_number, batch, index), index, skippable=bool(good.any()))
         readable &= good
     for fault in _weight_faults(batch, roles, measure, figures, rules):
         readable &= ~fault.mask
@@ -70,6 +79,8 @@ def _weight_faults(batch: Batch, roles: Roles, measure: Measure, figures: Figure
             yield out_of_range(index, (typed <= 0) | ~usable(figures.exposure), "it must be above 0")
         else:
             yield out_of_range(index, typed < 0, "it cannot be negative")
+    if (index := roles.claim_counts) is not None:
+        yield out_of_range(index, batch.numbers[index].values < 0, "it cannot be negative")
     if (index := roles.base_rate) is not None:
         rate = batch.numbers[index].values
         yield out_of_range(index, (rate < 0) | ((rate == 0) & (figures.total > 0)), "it must be above 0")
@@ -99,6 +110,8 @@ def _family_faults(
     for fault in family.row_faults(total, figures.exposure):
         found, _, remedy = str(fault.message).partition(". ")
         mask = fault.mask & readable
+        if fault.code == Code.VALUE_WITHOUT_EXPOSURE and not family.counts:
+            remedy += _CENSORED
         yield RowFault(fault.code, mask, partial(fill, f"{found}."), measure.value, remedy.removesuffix("."))
         readable = readable & ~mask
     if family.single_observation and canonical(settings.convention) == "total":
@@ -113,7 +126,10 @@ def _family_faults(
             f"If they are developed counts, {settings.remedy('fractional_counts', 'yes')}"
         )
         describe = partial(fill, "{value_name} is {value}, but a count must be whole.")
-        yield RowFault(Code.FRACTIONAL_COUNT, fractional(total) & readable, describe, measure.value, remedy)
+        mask = fractional(total) & readable
+        yield RowFault(
+            Code.FRACTIONAL_COUNT, mask & ~withheld(values) if mask.any() else mask, describe, measure.value, remedy
+        )
 
 
 class CountsTakenForRates:
@@ -122,7 +138,10 @@ class CountsTakenForRates:
     def __init__(self, rules: Rules) -> None:
         settings, family = rules.settings, rules.family
         self._suspect = bool(
-            family and family.counts and rules.convention == "per_unit" and not settings.fractional_counts
+            family
+            and family.counts
+            and rules.convention == "per_unit"
+            and not (settings.fractional_counts or settings.per)
         )
         self._faults = Faults()
         self._remedy = (
@@ -142,6 +161,23 @@ class CountsTakenForRates:
 
     def issues(self) -> list[Issue]:
         return self._faults.issues() if self._suspect else []
+
+
+def unit_issues(sums: Sums, roles: Roles, rules: Rules, where: str) -> list[Issue]:
+    """Signs that rates in the table are per 1,000 or 100,000 units of exposure, and are being read as per one."""
+    settings, family = rules.settings, rules.family
+    if not (family and family.counts and rules.convention):
+        return []
+    actual, exposure, expected = (sums[name].sum() for name in ("actual", "exposure", "weight"))
+    remedy = f"If they are per 100,000, {settings.remedy('per', '100000')}"
+    of_rates = rules.convention == "per_unit" and roles.measures[0].exposure is not None
+    if of_rates and not settings.per and actual > 10 * exposure:
+        message = f"The rates average {figure(actual / exposure)} events for each unit of exposure. {remedy}."
+        return [Issue(Code.UNIT_OF_RATE, where, f"{message} If they are per unit, {settings.remedy('per', '1')}.")]
+    if roles.base_rate is not None and 30 * actual < expected:
+        message = f"The base rates expect {figure(expected)} events, against {figure(actual)} in the data. {remedy}."
+        return [warning(Code.UNIT_OF_RATE, where, message)]
+    return []
 
 
 def _cell_message(name: str, shown: Callable[[int], str], ending: str, row: int) -> str:

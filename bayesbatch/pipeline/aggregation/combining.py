@@ -15,7 +15,8 @@ from bayesbatch.core.settings import Settings
 from bayesbatch.core.wording import counted, listed, quoted
 from bayesbatch.pipeline.aggregation.accumulator import Sums, key_names, merge
 from bayesbatch.pipeline.aggregation.aggregator import AggregatedTable
-from bayesbatch.pipeline.aggregation.periods import PeriodError, timeline
+from bayesbatch.pipeline.aggregation.attributes import attributes_of, frame_of
+from bayesbatch.pipeline.aggregation.periods import PeriodError, overlap, timeline
 
 
 def combine(
@@ -26,6 +27,7 @@ def combine(
     ordered: bool = False,
     earlier: Sums | None = None,
     absorbed: Sequence[str] = (),
+    earlier_attributes: pd.DataFrame | None = None,
 ) -> Experience:
     """The tables as one Experience, after the `earlier` sums of a result that had `absorbed` some periods.
 
@@ -38,11 +40,12 @@ def combine(
             "If one file restates another, remove the older rows."
         )
         issues.append(warning(Code.ALREADY_ABSORBED, listed([str(each.place) for each in tables], most=3), message))
-    sums = sums if earlier is None else merge([earlier, sums])
+    sums = sums if earlier is None else merge(_with_same_sums(earlier, sums))
     before = [len(column.values) for column in sums.by.values()]
     sums, periods = _spelled_alike(sums, settings, issues), None
     labels = list(dict.fromkeys([*absorbed, *(label for table in tables for label in table.periods)]))
     if column := sums.by.get(PERIOD):
+        _require_no_overlap(sums, settings, str(tables[0].place))
         try:
             line = timeline(labels, ordered=ordered)
         except PeriodError as error:
@@ -53,21 +56,57 @@ def combine(
     respelled = any(len(column.values) < count for column, count in zip(sums.by.values(), before, strict=True))
     if respelled or (periods and len(periods.labels) < len(labels)):
         sums = merge([sums])
-    return _experience(sums, settings.segment, periods)
+    experience = _with_skipped(_experience(sums, settings.segment, periods), tables, settings)
+    return replace(experience, attributes=attributes_of(experience.keys, tables, earlier_attributes, settings))
 
 
-def including(experience: Experience, keys: pd.DataFrame, match_case: bool) -> Experience:
-    """The experience with those of some segments that it lacks added at its end, with no data."""
-    if not len(keys) or not len(keys := keys[locate_rows(keys, experience.keys, match_case) < 0]):
+def including(experience: Experience, segments: pd.DataFrame, match_case: bool) -> Experience:
+    """The experience with those of some segments that it lacks added at its end, with no data.
+
+    `segments` starts with the key columns, and may go on with attributes.
+    """
+    names = experience.keys.columns
+    keys = segments.iloc[:, : len(names)]
+    if not len(keys) or not (new := locate_rows(keys, experience.keys, match_case) < 0).any():
         return experience
-    pairs = zip(key_columns(experience.keys), key_columns(keys), strict=True)
+    pairs = zip(key_columns(experience.keys), key_columns(keys[new]), strict=True)
     columns = [in_one_spelling(Labels.joined(pair), match_case)[0].series() for pair in pairs]
-    return replace(experience, keys=pd.DataFrame(dict(zip(experience.keys.columns, columns, strict=True))))
+    if (attributes := experience.attributes) is not None:
+        given = segments[new].reindex(columns=attributes.columns, fill_value="")
+        attributes = pd.concat([attributes, given], ignore_index=True)
+    return replace(experience, keys=pd.DataFrame(dict(zip(names, columns, strict=True))), attributes=attributes)
 
 
 def key_frame(sums: Sums, names: Sequence[str]) -> pd.DataFrame:
     columns = {name: sums.by[key].series() for name, key in zip(names, key_names(len(names)), strict=True)}
     return pd.DataFrame(columns, pd.RangeIndex(len(sums)), copy=False)
+
+
+def _with_same_sums(*parts: Sums) -> list[Sums]:
+    """The parts, each with zeros for any count that only another has."""
+    counts = [name for name in ("imputed", "skipped", "claim_counts") if any(name in each.totals for each in parts)]
+    return [Sums(each.by, {name: np.zeros(len(each)) for name in counts} | dict(each.totals)) for each in parts]
+
+
+def _with_skipped(experience: Experience, tables: Sequence[AggregatedTable], settings: Settings) -> Experience:
+    """The experience with a sum, `skipped`, that is above 0 in the cells of each segment that lost rows."""
+    if not (lost := [frame_of(each.skipped, each.roles.keys) for each in tables if len(each.skipped)]):
+        return experience
+    segments = locate_rows(pd.concat(lost, ignore_index=True), experience.keys, settings.match_case)
+    before = experience["skipped"] if "skipped" in experience.cells else 0.0
+    return experience.with_cells(skipped=np.maximum(before, np.isin(experience[SEGMENT], segments)))
+
+
+def _require_no_overlap(sums: Sums, settings: Settings, where: str) -> None:
+    period, keys = sums.by[PERIOD], [sums.by[name] for name in key_names(len(settings.segment))]
+    if cells := overlap(period.values.to_pylist(), period.codes, Groups(keys, len(sums)).ids):
+        segment = " / ".join(column[cells[0]] for column in keys) or "the table"
+        message = (
+            f"In {segment}, the periods {quoted(period[cells[0]])} and {quoted(period[cells[1]])} overlap, so some "
+            f"data would be counted twice. To keep only periods that lie apart, {settings.remedy('where')}. "
+            f"If the rows are separate data, {settings.remedy('period', 'none')}."
+        )
+        raise refusal(Code.BAD_PERIOD, f"{where}, periods", message)
 
 
 def _spelled_alike(sums: Sums, settings: Settings, issues: list[Issue]) -> Sums:

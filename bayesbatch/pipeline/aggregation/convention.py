@@ -1,6 +1,7 @@
 """Turns a row's value and exposure into a total. This is the one place where the convention is applied."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -18,10 +19,15 @@ class Rules:
     settings: Settings
     family: Family | None
     convention: str | None
-    by_period: bool = False
-    """Whether each segment's periods are kept apart."""
     needs_periods: bool = False
     """Whether every row must have its period."""
+    prior_columns: tuple[str, ...] = ()
+    """The columns by which a table of priors is matched."""
+
+    @property
+    def per(self) -> float:
+        """The exposure that a rate is for."""
+        return self.settings.per or 1.0
 
 
 def usable(values: Floats) -> Bools:
@@ -36,30 +42,31 @@ class Figures:
     value: Floats
     exposure: Floats
     total: Floats
+    extras: Mapping[str, Floats] = field(default_factory=dict)
+    """Further figures to be summed for each segment: `imputed`, `excess`, `claim_counts`, or `rows` if not 1 each."""
 
     @classmethod
     def of(cls, batch: Batch, measure: Measure, rules: Rules) -> "Figures":
         value = batch.numbers[measure.value].values
         if measure.exposure is None:
-            return cls(value, np.ones(len(batch)), value)
+            return cls(value, np.ones(len(batch)), value / rules.per if rules.convention == "per_unit" else value)
         exposure = batch.numbers[measure.exposure].values
         with np.errstate(all="ignore"):
             if rules.settings.standard_error:
                 exposure = 1 / exposure**2
-            total = np.where(exposure == 0, 0.0, exposure * value) if rules.convention == "per_unit" else value
+            total = value
+            if rules.convention == "per_unit":
+                total = np.where(exposure == 0, 0.0, exposure * value) / rules.per
         return cls(value, exposure, total)
 
-    def by_row(self) -> Floats:
-        """An array of shape (rows, 3): 1, the exposure and the total. An unreadable figure counts as 0."""
-        columns = np.column_stack([np.ones(len(self.value)), self.exposure, self.total])
-        return np.where(np.abs(columns) <= limits.LARGEST_NUMBER**2, columns, 0.0)
-
     def tally(self, mask: Bools | None = None) -> Floats:
-        """The number of rows, their exposure and their total, over the masked rows or all."""
-        with np.errstate(all="ignore"):
-            quick = np.array([len(self.value), self.exposure.sum(), self.total.sum()])
-        if mask is None and usable(quick).all():
-            return quick
-        chosen = self if mask is None else Figures(self.value[mask], self.exposure[mask], self.total[mask])
-        tally: Floats = chosen.by_row().sum(axis=0)
-        return tally
+        """The number of rows, their exposure and their total, over the masked rows or all. Bad figures count as 0."""
+        chosen = slice(None) if mask is None else np.flatnonzero(mask)
+        exposure, total = self.exposure[chosen], self.total[chosen]
+        return np.array([len(total), _sum_of_readable(exposure), _sum_of_readable(total)])
+
+
+def _sum_of_readable(values: Floats) -> float:
+    with np.errstate(all="ignore"):
+        quick = values.sum()
+    return float(quick if usable(quick) else values[np.abs(values) <= limits.LARGEST_NUMBER**2].sum())

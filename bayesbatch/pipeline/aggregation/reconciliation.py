@@ -8,21 +8,21 @@ import numpy as np
 from bayesbatch.core.arrays import Bools, Floats
 from bayesbatch.core.faults import Faults
 from bayesbatch.core.issues import Code, Issue
-from bayesbatch.core.settings import Settings
-from bayesbatch.core.table import Batch, RowFault
-from bayesbatch.pipeline.aggregation.convention import Figures
+from bayesbatch.core.table import Batch, Roles, RowFault
+from bayesbatch.pipeline.aggregation.convention import Figures, Rules
 
 READ, USED = "read", "used"
-_UNREADABLE = (Code.NOT_A_NUMBER, Code.BLANK_NUMBER, Code.FIELD_COUNT)
+_BAD_ROWS = "bad rows: "
 
 
 def bad_rows(code: Code) -> str:
     """The name of the Reconciliation item for rows with a fault."""
-    return f"bad rows: {code.slug}"
+    return f"{_BAD_ROWS}{code.slug}"
 
 
 class Reconciliation:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, roles: Roles, rules: Rules) -> None:
+        self._roles, self._rules, settings = roles, rules, rules.settings
         self.tallies: dict[str, Floats] = defaultdict(lambda: np.zeros(3), {READ: np.zeros(3), USED: np.zeros(3)})
         """Rows, exposure and actual, for each item of Reconciliation."""
         self.skipping = settings.bad_rows == "skip"
@@ -34,6 +34,15 @@ class Reconciliation:
         """Add the masked rows, or all rows, to an item."""
         if mask is None or mask.any():
             self.tallies[item] += figures.tally(mask)
+
+    def transfer(self, item: str, tally: Floats) -> None:
+        """Add rows, exposure and actual to an item."""
+        self.tallies[item] += tally
+
+    def enter_rows(self, item: str, batch: Batch, mask: Bools | None = None) -> None:
+        """`enter`, for every period of a wide layout."""
+        for measure in self._roles.measures if mask is None or mask.any() else ():
+            self.enter(item, Figures.of(batch, measure, self._rules), mask)
 
     def enter_unparsed(self, batch: Batch) -> None:
         """Count the notes and ragged rows that the reader left out of a batch, and keep its issues."""
@@ -57,8 +66,9 @@ class Reconciliation:
         return float(self.tallies.get(bad_rows(code), np.zeros(3))[0])
 
     @property
-    def all_readable(self) -> bool:
-        return not any(map(self.count, _UNREADABLE))
+    def sound(self) -> bool:
+        """Whether no row so far is one that stops the run."""
+        return self.skipping or not any(item.startswith(_BAD_ROWS) for item in self.tallies)
 
     def issues(self) -> list[Issue]:
         return [*self._issues, *self._faults.issues(), *self._notes.issues()]

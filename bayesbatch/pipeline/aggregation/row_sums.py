@@ -14,7 +14,7 @@ from bayesbatch.pipeline.aggregation.accumulator import RunningSums, Sums, key_n
 from bayesbatch.pipeline.aggregation.convention import Figures, Rules
 
 
-def labels_of(batch: Batch, roles: Roles, measure: Measure) -> dict[str, Labels]:
+def _labels_of(batch: Batch, roles: Roles, measure: Measure) -> dict[str, Labels]:
     """A batch's keys, strata and periods, under the names that sums give them."""
     by = dict(zip(key_names(len(roles.keys)), (batch.labels[index] for index in roles.keys), strict=True))
     by |= {f"{STRATUM} {position}": batch.labels[index] for position, index in enumerate(roles.strata)}
@@ -33,19 +33,14 @@ class RowSums:
         self._sums = RunningSums()
 
     def add(self, batch: Batch, measure: Measure, figures: Figures) -> None:
-        by, totals = labels_of(batch, self._roles, measure), self._totals(batch, figures)
+        by, totals = _labels_of(batch, self._roles, measure), self._totals(batch, figures)
         if (family := self._rules.family) and family.reducer == "keep":
             by[VALUE] = Labels.of(pa.array(np.where(figures.exposure > 0, figures.value, 0.0)))
         self._sums.add(Sums(by, totals))
 
-    def tables(self) -> list[Sums]:
-        """The sums by segment, period and stratum, as a list of one."""
-        return [self._sums.result()]
-
-    def periods(self) -> list[str]:
-        """The periods that have rows."""
-        column = self._sums.result().by.get(PERIOD)
-        return column.values.take(np.flatnonzero(np.bincount(column.codes))).to_pylist() if column else []
+    def result(self) -> Sums:
+        """The sums by segment, period and stratum."""
+        return self._sums.result()
 
     def _totals(self, batch: Batch, figures: Figures) -> dict[str, NDArray[Any]]:
         roles, family = self._roles, self._rules.family
@@ -54,11 +49,16 @@ class RowSums:
             "first": batch.rows + np.int64(self._offset),
             "exposure": figures.exposure,
             "actual": figures.total,
+            **figures.extras,
         }
         if self._rules.convention is None:
-            totals["actual_per_unit"] = np.nan_to_num(figures.value * figures.exposure)
+            totals["actual_per_unit"] = np.nan_to_num(figures.value * figures.exposure) / self._rules.per
+        if self._rules.per != 1:
+            totals["weight"] = figures.exposure / self._rules.per
         if roles.base_rate is not None:
-            totals["weight"] = figures.exposure * batch.numbers[roles.base_rate].values
+            totals["weight"] = sum_named(totals, "weight") * batch.numbers[roles.base_rate].values
+        if "excess" in totals:
+            totals["statistic"] = figures.total - totals["excess"]
         if family and family.single_observation:
             seen, statistic = figures.exposure > 0, np.zeros(len(batch))
             statistic[seen] = family.statistic(figures.value[seen])

@@ -13,7 +13,7 @@ from bayesbatch.core.issues import Code, Issue, stop_on_errors, warning
 from bayesbatch.core.keys import blank_patterns, key_columns, shared_groups
 from bayesbatch.core.labels import TEXT, Labels
 from bayesbatch.core.prior_table import PriorTable
-from bayesbatch.core.wording import counted, listed
+from bayesbatch.core.wording import canonical, counted, listed
 from bayesbatch.empirical_bayes.estimator import Estimator
 from bayesbatch.pipeline.inference.model import Model
 from bayesbatch.priors.prior import Prior
@@ -30,7 +30,10 @@ class _Matches:
 
 
 def _match(table: PriorTable, keys: pd.DataFrame, match_case: bool) -> _Matches:
-    own, given = key_columns(keys[list(table.keys)]), key_columns(table.keys)
+    own, given = (
+        key_columns(keys.rename(columns=canonical)[[*map(canonical, table.keys.columns)]]),
+        key_columns(table.keys),
+    )
     pattern_of = blank_patterns(given, len(table.rows))
     row, rival, best = (np.full(len(keys), -1) for _ in range(3))
     used = np.zeros(len(table.rows), bool)
@@ -63,7 +66,8 @@ def priors_without_data(model: Model, keys: pd.DataFrame, issues: list[Issue]) -
     message = f"The prior for {name} matches no data. Check its spelling.{others}"
     issues.append(warning(Code.UNUSED_PRIOR, table.place(unused[0]), message))
     named = table.keys.iloc[unused].reindex(columns=list(keys), fill_value="")
-    return named[(named != "").all(axis="columns")].drop_duplicates()
+    own = list(model.settings.segment)
+    return named[(named[own] != "").all(axis="columns")].drop_duplicates(own) if own else keys[:0]
 
 
 def assign_priors(model: Model, keys: pd.DataFrame) -> tuple[list[tuple[Ints, Prior | Estimator]], Labels]:

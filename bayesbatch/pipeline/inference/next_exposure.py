@@ -16,7 +16,7 @@ from bayesbatch.pipeline.inference.model import Model
 def next_exposure(
     model: Model, experience: Experience, table: AggregatedTable | None, issues: list[Issue]
 ) -> Floats | None:
-    """In the model's units: with a base rate, exposure counts at the segment's average one."""
+    """In the model's units: divided by `per` and, with a base rate, counted at the segment's average one."""
     settings, totals = model.settings, experience.totals
     if settings.next_exposure == "":
         return None
@@ -26,8 +26,8 @@ def next_exposure(
         _from_table(experience, settings, table, issues) if table else np.full(len(experience), settings.next_exposure)
     )
     if settings.base_rate or settings.standardise_by:
-        exposure = exposure * totals["weight"] / np.where(totals["exposure"] > 0, totals["exposure"], np.nan)
-    return exposure
+        return exposure * totals["weight"] / np.where(totals["exposure"] > 0, totals["exposure"], np.nan)
+    return exposure / (settings.per or 1)
 
 
 def _from_table(segments: Experience, settings: Settings, table: AggregatedTable, issues: list[Issue]) -> Floats:

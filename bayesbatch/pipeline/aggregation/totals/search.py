@@ -1,0 +1,141 @@
+"""Decides what each entry of a table is: data, a total, or a reason to stop."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from enum import IntEnum
+
+import numpy as np
+
+from bayesbatch.core.arrays import Bools, Ints
+from bayesbatch.core.labels import Labels
+from bayesbatch.pipeline.aggregation.totals.halves import find_margin
+from bayesbatch.pipeline.aggregation.totals.labelled import Comparison, Sign, compare
+from bayesbatch.pipeline.aggregation.totals.runs import Runs, find_runs
+from bayesbatch.pipeline.aggregation.totals.tallies import BEYOND_CHANCE, COVERAGE, ROWS, VALUE, Table, sums_several
+
+
+class Verdict(IntEnum):
+    DATA = 0
+    STRIKING = 1
+    """Data, although it equals other rows."""
+    DOUBTFUL = 2
+    """Too like a total to be counted, but it does not add up, or the totals cannot all be told from the data."""
+    MISMATCH = 3
+    """Labelled as a total, but it does not add up."""
+    TOTAL = 4
+    UNLABELLED_TOTAL = 5
+
+
+class Search:
+    """Finds totals, takes them out and looks again, since totals of one kind hide those of another.
+
+    `verdicts` holds each entry's Verdict, and `summed` the tally of the rows that a mismatch comes closest to.
+    """
+
+    def __init__(self, table: Table, signs: Ints | None = None) -> None:
+        self._table, self._signs = table, np.zeros(len(table), np.int8) if signs is None else signs
+        self.verdicts, self.summed = np.zeros(len(table), np.int8), np.zeros((3, len(table)))
+
+    def run(self, *, labelled_only: bool = False) -> "Search":
+        with np.errstate(all="ignore"):
+            while True:
+                self.verdicts[self.verdicts < Verdict.TOTAL] = Verdict.DATA
+                if not (self._labelled() or self._suggested() or (not labelled_only and self._unlabelled())):
+                    return self
+
+    def _labelled(self) -> bool:
+        """Judge the rows labelled Total. A match with a single row counts only as part of a pattern."""
+        left = self.verdicts < Verdict.TOTAL
+        if not (chosen := left & (self._signs == Sign.TOTAL)).any():
+            return False
+        at, parts = np.flatnonzero(chosen), left & ~chosen
+        found = compare(self._table, chosen, parts)
+        several = found.equal & sums_several(found.stated, found.summed)
+        pattern = several.any() or not left.all() or (found.equal.sum() > 1 and self._covers(found, parts))
+        self.verdicts[at] = np.where(found.equal & pattern, Verdict.TOTAL, Verdict.MISMATCH)
+        self.summed[:, at] = found.summed
+        return bool(pattern and found.equal.any())
+
+    def _suggested(self) -> bool:
+        """Judge the rows with a weaker sign. They are totals if most of their kind add up, and not by chance."""
+        table, left = self._table, (self.verdicts < Verdict.TOTAL) & (self._signs < Sign.TOTAL)
+        for sign in (Sign.LIKELY, Sign.GENERAL, Sign.NAME):
+            if not (chosen := left & (self._signs == sign)).any() or not (plain := left & (self._signs < sign)).any():
+                continue
+            weak, size = sign < Sign.LIKELY, table.size
+            if weak and table.precision.has_exposure and size[chosen].mean() < 1.1 * size[plain].mean():
+                continue
+            at, found = np.flatnonzero(chosen), compare(table, chosen, left & ~chosen)
+            several = found.equal & sums_several(found.stated, found.summed) & (size[at] > 0)
+            covers = self._covers(found, plain) and found.stated[VALUE, several].any()
+            evidence = table.precision.evidence(found.stated[:, several], found.summed[:, several])
+            label_is_enough = covers and (sign > Sign.NAME or found.equal.sum() > 1 or evidence >= BEYOND_CHANCE / 2)
+            if found.equal.mean() >= 0.5 and (label_is_enough or evidence >= BEYOND_CHANCE):
+                self.verdicts[at[found.equal]] = Verdict.UNLABELLED_TOTAL if weak else Verdict.TOTAL
+                return True
+            near = found.near[1] & (found.near[0] | (not table.precision.has_exposure)) if weak else found.near.any(0)
+            if (near | found.equal).mean() >= 0.5:
+                self.verdicts[at[several & weak]] = Verdict.STRIKING
+                self.verdicts[at[near & ~(found.equal & weak)]] = Verdict.DOUBTFUL
+        return False
+
+    def _covers(self, found: Comparison, parts: Bools) -> bool:
+        """Whether the entries that add up stand for nearly all the rows."""
+        rows = found.summed[ROWS] / np.fmax(found.stated[ROWS], 1)
+        return bool(rows[found.equal].sum() >= COVERAGE * self._table.tallies[ROWS, parts].sum())
+
+    def _unlabelled(self) -> bool:
+        """Apply the run test and the half test to each view of the entries that are left."""
+        at = np.flatnonzero((self.verdicts < Verdict.TOTAL) & (self._signs < Sign.TOTAL))
+        table = self._table if len(at) == len(self._table) else self._table.take(at)
+        if len(table) < 3 or not table.size.any():
+            return False
+        for ids, view, within in _views(table):
+            judged = [_judge(view, runs) for runs in find_runs(view)]
+            pattern, _, verdicts = max(judged, key=lambda each: each[:2], default=(False, 0.0, np.zeros(0, np.int8)))
+            if margin := not pattern and find_margin(table, ids, view, within):
+                chosen, pattern = margin
+                self.verdicts[at[chosen]] = Verdict.UNLABELLED_TOTAL if pattern else Verdict.DOUBTFUL
+            elif verdicts.any():
+                self.verdicts[at] = np.maximum(self.verdicts[at], verdicts[ids])
+            if pattern:
+                return Verdict.DOUBTFUL not in verdicts or bool(margin)
+        return False
+
+
+def _views(table: Table) -> Iterator[tuple[Ints, Table, list[Labels]]]:
+    """The table as it is, sorted by period, summed over rows that repeat their keys, and summed by each column.
+
+    Each view comes with the place of each entry in it, and the columns in use that it does not sum by.
+    """
+    bare, used = replace(table, labels={}), {index: table.labels[index] for index in table.used}
+    yield np.arange(len(table)), bare, []
+    if (period := table.period) is not None and (np.diff(codes := used[period].codes) < 0).any():
+        order = np.argsort(codes.astype(np.min_scalar_type(codes.max())), kind="stable")
+        place = np.empty_like(order)
+        place[order] = np.arange(len(order))
+        yield place, bare.take(order), []
+    if len(keys := [used[index].codes for index in table.keys]) > 1:
+        ids = np.r_[0, np.logical_or.reduce([codes[1:] != codes[:-1] for codes in keys]).cumsum()]
+        if 2 < ids[-1] + 1 <= len(table) / 2:
+            yield ids, table.summed_by(ids), []
+    for index, column in table.labels.items():
+        if 1 < len(column.values) < len(table):
+            yield column.codes, table.summed_by(column.codes), [each for at, each in used.items() if at != index]
+
+
+def _judge(table: Table, runs: Runs) -> tuple[bool, float, Ints]:
+    """Whether some runs are a pattern of totals, the evidence for that, and the verdict on each entry."""
+    precision, verdicts = table.precision, np.zeros(len(table), np.int8)
+    exact = precision.equal(runs.stated, runs.summed).all(axis=0)
+    digits, evidence = precision.digits(runs.stated, runs.summed), precision.evidence(runs.stated, runs.summed)
+    pattern = runs.coverage >= COVERAGE and evidence >= BEYOND_CHANCE
+    striking = digits >= BEYOND_CHANCE + np.log10(len(table))
+    if pattern:
+        verdicts[runs.totals] = np.where(exact, Verdict.UNLABELLED_TOTAL, Verdict.DOUBTFUL)
+        verdicts[runs.headless] = Verdict.DOUBTFUL
+    elif striking.sum() >= 3 and runs.coverage >= 0.1:
+        verdicts[runs.totals[striking]] = Verdict.DOUBTFUL
+    else:
+        verdicts[runs.totals[exact & (striking | (runs.coverage >= COVERAGE) & (digits >= 2))]] = Verdict.STRIKING
+    return pattern, evidence, verdicts
