@@ -18,10 +18,11 @@ from bayesbatch.core.settings import Settings
 from bayesbatch.core.table import Batch
 from bayesbatch.core.wording import quoted
 from bayesbatch.readers.above_header import data_above_header
-from bayesbatch.readers.cells import Cells, Vocabulary
+from bayesbatch.readers.cells import Cells
 from bayesbatch.readers.grid import Block, Wanted
 from bayesbatch.readers.header import Header
 from bayesbatch.readers.numbers import SAMPLE_ROWS, MarkVotes, depends_on_mark, has_marks, parse_numbers
+from bayesbatch.readers.vocabulary import Vocabulary
 
 Item = TypeVar("Item")
 _AHEAD = 2

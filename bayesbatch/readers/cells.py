@@ -133,34 +133,6 @@ class Cells:
         return Cells(len(rows), *(None if part is None else part.take(rows) for part in (self.numbers, self.text)))
 
 
-class Vocabulary:
-    """Dictionary-encodes one column, keeping the dictionary between blocks while it is no longer than a block.
-
-    A long shuffled file repeats its keys in every block. Its blocks then share one array of values, and whatever
-    has been worked out for that array need not be worked out again.
-    """
-
-    def __init__(self) -> None:
-        self._typed = pa.array([], TEXT)
-        self._last = Labels.of(self._typed)
-
-    def labels(self, cells: Cells) -> Labels:
-        if cells.text is None or cells.numbers is not None:
-            return cells.labels()
-        text = cells.text.fill_null("")
-        if not 0 < len(self._typed) <= len(text):
-            fresh = Labels.of(text)
-            self._typed, self._last = fresh.values, Labels(fresh.codes, trimmed(fresh.values))
-        elif (codes := pc.index_in(text, self._typed)).null_count:
-            new = Labels.of(text.filter(unknown := codes.is_null()))
-            codes = pc.replace_with_mask(codes, unknown, pa.array(new.codes + len(self._typed), codes.type))
-            self._typed = pa.concat_arrays([self._typed, new.values])
-            self._last = Labels(codes.to_numpy(), pa.concat_arrays([self._last.values, trimmed(new.values)]))
-        else:
-            self._last = self._last.with_codes(codes.to_numpy())
-        return self._last
-
-
 def _as_number(value: object) -> float | None:
     """A cell's number. One that is too long for a double stays text, so that it survives as a key."""
     if isinstance(value, bool):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import chain, islice, pairwise
 
 from bayesbatch.core import limits
@@ -13,6 +13,7 @@ from bayesbatch.core.wording import canonical, listed, quoted, suggestion
 from bayesbatch.readers.grid import DatedGrid, Grid, Line, Wanted
 
 _BY_LETTER = re.compile(r"column_[a-z]{1,3}")
+_canonical = lru_cache(2**13)(canonical)
 _MOST_LISTED, _SAMPLE_ROWS = 4, 20
 
 
@@ -28,7 +29,7 @@ class Need:
     fallback: Sequence[str] = ()
     """Names that count only when no header has one of `names`."""
 
-    @property
+    @cached_property
     def by_letter(self) -> bool:
         return bool(_BY_LETTER.fullmatch(canonical(self.names[0])))
 
@@ -40,9 +41,14 @@ class Need:
         return {index: ""} if index is not None and index < len(headers) else {}
 
 
+@lru_cache
+def _pattern(names: tuple[str, ...]) -> re.Pattern[str]:
+    return re.compile("|".join(re.escape(canonical(name)).replace(r"\*", "(.+)", 1) for name in names))
+
+
 def _named(names: Sequence[str], headers: Sequence[str]) -> dict[int, str]:
-    pattern = re.compile("|".join(re.escape(canonical(name)).replace(r"\*", "(.+)", 1) for name in names))
-    found = {index: pattern.fullmatch(canonical(header)) for index, header in enumerate(headers) if header and names}
+    pattern = _pattern(tuple(names))
+    found = {index: pattern.fullmatch(_canonical(header)) for index, header in enumerate(headers) if header and names}
     return {index: "".join(filter(None, match.groups())) for index, match in found.items() if match}
 
 
@@ -152,7 +158,7 @@ def find_header(
     return replace(header, line=replace(header.line, cells=cells), by_letter=all(need.by_letter for need in needs))
 
 
-def is_heading(cell: str) -> bool:
+def _is_heading(cell: str) -> bool:
     """Whether a cell could head a column of numbers: it has a letter in it, or starts with a year."""
     return bool(re.search(r"[^\W\d]|^(19|20)\d\d(?![\d.,])", cell))
 
@@ -175,7 +181,7 @@ def _best_line(grid: Grid, needs: Sequence[Need], usual: Set[str]) -> tuple[int,
         return sum(bool(need.matches(line.cells)) for need in needs)
 
     def rank(line: Line) -> tuple[int, int]:
-        headings = sum(is_heading(line.cells[index]) for need in needs for index in need.matches(line.cells))
+        headings = sum(_is_heading(line.cells[index]) for need in needs for index in need.matches(line.cells))
         return len(usual & {*map(canonical, line.cells)}), headings
 
     complete = (line for line in chain(lines, stacked) if met(line) == len(needs))

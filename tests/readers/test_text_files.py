@@ -121,3 +121,19 @@ def test_a_late_key_is_checked_as_closely_as_an_early_one(tmp_path):
     assert "data.csv:62, column segment: segment is #N/A" in refusal
     assert "The same in 1 more row: data.csv:84." in refusal
     assert "data.csv:83, column segment: segment is blank" in refusal
+
+
+def test_inch_marks_are_text_and_a_stray_opening_quote_is_not(tmp_path):
+    body = 'A,1,1\n6" bore,2,1\n"6"" bore",3,1\nB "x" y,4,1\n'
+    assert sums_of(run(csv_file(tmp_path, ONE + body), totals="none")) == {
+        "A": (1, 1),
+        '6" bore': (5, 2),
+        'B "x" y': (4, 1),
+    }
+    assert "data.csv:6: A quote" in refusal_of(csv_file(tmp_path, ONE + body + '"C,5,1\n6" bore,2,1\n'))
+
+
+def test_irregular_lines_keep_their_numbers_when_a_chunk_is_taken_in_pieces(tmp_path, monkeypatch):
+    monkeypatch.setattr("bayesbatch.readers.formats.records._PIECE_BYTES", 9)
+    text = "segment,exposure,claims,note\n" + 'A,1,1,\nA,1,1,"one\nand\ntwo, three"\n' * 5 + "B,x,1,\n"
+    assert "data.csv:22, column exposure" in refusal_of(csv_file(tmp_path, text))

@@ -20,7 +20,7 @@ from bayesbatch.readers.formats import aligned
 from bayesbatch.readers.formats.records import RecordParser, split_records
 from bayesbatch.readers.grid import Block, Line, Wanted
 
-CHUNK_BYTES = 2**23
+CHUNK_BYTES = 2**22
 _HEAD_BYTES = 2**18
 _ROW_NAME_SAMPLE = 20
 _SEPARATORS = "\t;|,"
@@ -83,7 +83,7 @@ class TextFile:
         if declared := re.match(r'"?sep=(.)', self.top, re.IGNORECASE):
             return [TextGrid(self, declared[1] if declared[1].isascii() else ",")]
         spaced = [TextGrid(self, "\t", is_aligned=True)] if aligned.looks_aligned(self.top_lines) else []
-        return [*(TextGrid(self, each) for each in _SEPARATORS), *spaced]
+        return [*(TextGrid(self, each) for each in _SEPARATORS if each == "\t" or each in self.top), *spaced]
 
 
 @dataclass(frozen=True)

@@ -82,7 +82,9 @@ class RecordParser:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(chunk),
             pyarrow.csv.ReadOptions(column_names=names, block_size=len(chunk) + 1, use_threads=False),
-            pyarrow.csv.ParseOptions(delimiter=self._separator, ignore_empty_lines=False, newlines_in_values=True),
+            pyarrow.csv.ParseOptions(
+                delimiter=self._separator, quote_char='"' if b'"' in chunk else False, ignore_empty_lines=False
+            ),
             pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(names, TEXT),
                 include_columns=[names[index] for index in columns],
