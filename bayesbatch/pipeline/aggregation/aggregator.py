@@ -1,7 +1,8 @@
 """Aggregates one table, batch by batch: leaves out its totals, sums its good rows and reconciles the rest."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import permutations
 
 import numpy as np
 
@@ -71,7 +72,7 @@ class Aggregator:
         order: int = 0,
         faults: Callable[[Batch], Iterable[RowFault]] = lambda _: (),
     ) -> None:
-        self._place, self._roles, self._rules = place, roles, rules
+        self._place, self._roles, self._rules, self.settings = place, roles, rules, rules.settings
         self._reconciliation = Reconciliation(roles, rules)
         self.data = DataRows(place, roles, rules, order, faults, self._reconciliation)
         self._issues = list(roles.warnings)
@@ -125,7 +126,7 @@ class Aggregator:
     def _inspect(self, rows: Batch) -> Findings | None:
         """The totals among some rows, unless they are not wanted, or it is not yet known how exposure is counted."""
         self._issues += (asked := repeated_exposure.question(rows, self._roles, self._rules))
-        if self._rules.settings.totals == "none":
+        if self.settings.totals == "none":
             return None
         findings = find_totals(rows, self._roles, self._rules)
         if asked:
@@ -147,7 +148,7 @@ class Aggregator:
         if not findings:
             self.data.add(rows)
             return
-        settings, reconciliation, verdicts = self._rules.settings, self._reconciliation, findings.verdicts[: len(rows)]
+        settings, reconciliation, verdicts = self.settings, self._reconciliation, findings.verdicts[: len(rows)]
         self.data.add(rows.where(verdicts < Verdict.DOUBTFUL))
         wrong = verdicts == Verdict.MISMATCH
         # Until bad cells are corrected, the convention is chosen and other totals are known, this one may be right.
@@ -157,3 +158,16 @@ class Aggregator:
         reconciliation.enter_rows(_TOTAL_ROWS, rows, (verdicts >= Verdict.DOUBTFUL) & ~wrong)
         reconciliation.enter_rows(bad_rows(Code.TOTAL_MISMATCH), rows, wrong)
         self._issues += findings.issues(self._place, settings)
+
+
+def add_together(
+    aggregators: Sequence[Aggregator], batches: Sequence[Batch], products: Iterable[Sequence[str]]
+) -> None:
+    """Give each aggregator its version of one batch. A row that one factor of a product skips is bad in the other."""
+    by_name = {each.settings.analysis: (each, batch) for each, batch in zip(aggregators, batches, strict=True)}
+    for name, other in sorted({pair for factors in products for pair in permutations(by_name.keys() & factors, 2)}):
+        aggregator, batch = by_name[name]
+        if aggregator.settings.bad_rows == "skip":
+            aggregator.data.skip_with(by_name[other][0].data, batch)
+    for aggregator, batch in zip(aggregators, batches, strict=True):
+        aggregator.add(batch)

@@ -58,9 +58,12 @@ class DataRows:
 
     def skip_with(self, other: "DataRows", batch: Batch) -> None:
         """Have the other factor of a product leave out the rows of a batch that are bad in this one."""
+        batch = batch if batch.filtered is None else batch.where(~batch.filtered)
         for measure, _, faults in self._faults(batch, list):
+            # A blank amount beside no claims takes nothing from the severity. The frequency must keep that row.
+            empty = (Figures.of(batch, measure, self._rules).exposure == 0) & batch.numbers[measure.value].blank()
             for fault in faults:
-                if len(rows := batch.rows[fault.mask if batch.filtered is None else fault.mask & ~batch.filtered]):
+                if len(rows := batch.rows[fault.mask & ~empty]):
                     kind = self._rules.settings.analysis, fault.code, measure.period
                     other._skipped_elsewhere.setdefault(kind, []).append(rows)
 
