@@ -9,70 +9,107 @@ import pandas as pd
 
 from bayesbatch.api.job import carry_out
 from bayesbatch.api.request import Request
+from bayesbatch.api.result import Result
 from bayesbatch.core.experience import segment_name
-from bayesbatch.core.issues import Code, FileError, InputError, Issue, bad_usage, refusal, warning
+from bayesbatch.core.issues import Code, FileError, InputError, Issue, bad_usage, gathering, refusal, warning
 from bayesbatch.core.keys import locate_rows
 from bayesbatch.core.record import FileRecord, StoredAnalysis
 from bayesbatch.core.version import VERSION
 from bayesbatch.core.wording import counted, listed, quoted, suggestion
+from bayesbatch.pipeline.aggregation.checksums import require_unedited
 from bayesbatch.pipeline.inference.model import factors, family_of
+from bayesbatch.pipeline.result import Analysis
 from bayesbatch.pipeline.review import explanation
-from bayesbatch.pipeline.review.comparison import changed_figures, changed_rows
-from bayesbatch.readers.files import InputFile, file_sha256
+from bayesbatch.pipeline.review.comparison import SEGMENTS, changed_figures, changed_rows
+from bayesbatch.readers.files import STANDARD_INPUT, InputFile, file_sha256
 from bayesbatch.readers.stored import StoredResult
 
 _MOST_SUGGESTED_FROM = 20_000
 
 
 def verify(result: str | PathLike[str]) -> str:
-    """Run a result's job again. Says that all agrees, or raises InputError with each input or number that differs."""
+    """Run a result's job again. Says that all agrees, or raises InputError with each input or number that differs.
+
+    Another release may compute differently. Its inputs and sums must agree, and any other figure that moved is named.
+    """
     stored = StoredResult(InputFile(Path(result)))
     record, name = stored.record, stored.file.path.name
-    if not record.inputs:
-        raise refusal(Code.INPUT_CHANGED, name, "This result was made from a data frame, which cannot be read again.")
+    if not record.inputs or any(file.path.name == STANDARD_INPUT.name for file in record.inputs):
+        source = "standard input" if record.inputs else "a data frame"
+        raise refusal(Code.INPUT_CHANGED, name, f"This result was made from {source}, which cannot be read again.")
     files = [*record.inputs, *record.other_files]
     issues = [issue for file in files if (issue := _changed_input(file))]
-    given = {analysis: each.given for analysis, each in record.analyses.items()}
-    request = Request(
-        [file.path for file in record.inputs], given.get("") or {"analysis": given}, folder=stored.file.path.parent
-    )
-    try:
-        fresh = carry_out(request, holdout=record.holdout)
-    except InputError as error:
-        errors = (
-            []
-            if issues and isinstance(error, FileError)
-            else [each for each in error.problems if each.severity == "error"]
-        )
-        raise InputError(*issues, *(replace(each, message=f"Run again: {each.message}") for each in errors)) from None
-    changes = [
-        issue for each in fresh.analyses for issue in changed_rows(each, stored.analysis(each.settings.analysis))
-    ]
-    if fresh.backtest:
-        changes = changed_figures(fresh.results, stored.backtest(), fresh.results[["method"]], f"[{name}]Backtest")
+    fresh = _run_again(stored, issues)
+    changes, moves = _differences(fresh, stored)
     if changes and not issues:
-        cause = (
-            "edited"
-            if record.product_version == VERSION
-            else f"edited, or version {record.product_version} computed it differently"
-        )
-        issues.append(Issue(Code.NUMBER_CHANGED, name, f"The inputs are unchanged, so the result has been {cause}."))
-    if issues and not changes:
+        release = f", or release {record.product_version} read them differently" * (record.product_version != VERSION)
+        message = f"The inputs are unchanged, so the result has been edited{release}."
+        issues.append(Issue(Code.NUMBER_CHANGED, name, message))
+    if issues and not changes and not moves:
         issues.append(warning(Code.INPUT_CHANGED, name, "The numbers still come out the same."))
     if issues:
-        raise InputError(*issues, *changes)
-    return (
-        f"{name} is verified: {counted(len(files), 'input')} unchanged, and "
-        f"{counted(len(fresh.results), 'row')} computed again and the same."
+        raise InputError(*issues, *changes, *moves)
+    found = f"{counted(len(files), 'input')} unchanged, and {counted(len(fresh.results), 'row')} computed again"
+    if not moves:
+        return f"{name} is verified: {found} and the same."
+    opening = (
+        f"{name} is verified as far as its inputs and sums: {found}. It was written by release "
+        f"{record.product_version}, and this is {VERSION}, whose methods differ. These figures moved, and only the "
+        "release that wrote them can check them:"
     )
+    return "\n".join([opening, *(f"  {each.where}: {each.message}" for each in moves)])
 
 
 def _changed_input(file: FileRecord) -> Issue | None:
-    if not file.path.is_file():
+    if not file.path.exists():
         return Issue(Code.INPUT_CHANGED, str(file.path), "This input is missing. Put it back, relative to the result.")
     if file_sha256(file.path) != file.sha256:
         return Issue(Code.INPUT_CHANGED, file.path.name, "This input has changed since the result was written.")
     return None
+
+
+def _run_again(stored: StoredResult, issues: Sequence[Issue]) -> Result:
+    """The recorded job's result. If it is refused, the error starts with `issues`, which may say why."""
+    given = {analysis: each.given for analysis, each in stored.record.analyses.items()}
+    inputs = [file.path for file in stored.record.inputs]
+    request = Request(inputs, given.get("") or {"analysis": given}, folder=stored.file.path.parent)
+    try:
+        return carry_out(request, holdout=stored.record.holdout)
+    except InputError as error:
+        problems = () if issues and isinstance(error, FileError) else error.problems
+        errors = (replace(each, message=f"Run again: {each.message}") for each in problems if each.severity == "error")
+        raise InputError(*issues, *errors) from None
+
+
+def _differences(fresh: Result, stored: StoredResult) -> tuple[list[Issue], list[Issue]]:
+    """How a stored result differs from a fresh one: in ways that no release accounts for, and in ways that one may."""
+    is_same_release = stored.record.product_version == VERSION
+    if fresh.backtest:
+        where, table = f"[{stored.file.path.name}]Backtest", stored.backtest()
+        found = list(changed_figures(fresh.results, table, fresh.results[["method"]], where).values())
+        return (found, []) if is_same_release else ([], found)
+    changes: list[Issue] = []
+    moves: list[Issue] = []
+    for analysis in fresh.analyses:
+        earlier = stored.analysis(analysis.settings.analysis)
+        for column, issue in changed_rows(analysis, earlier).items():
+            if is_same_release or column in _in_every_release(analysis):
+                changes.append(issue)
+            elif column in earlier.table:
+                moves.append(issue)
+        with gathering(changes):
+            if not is_same_release and earlier.record.results:
+                require_unedited(earlier.whole, list(earlier.keys), earlier.record.results, earlier.where)
+            if earlier.read_history:
+                earlier.read_history()
+    return changes, moves
+
+
+def _in_every_release(analysis: Analysis) -> set[str]:
+    """The columns that no change of method can move. A typed model's update is the textbook's."""
+    model = analysis.result and analysis.result.model
+    is_typed = model and not (model.estimators or model.family.estimates_variance or model.settings.standardise_by)
+    return {SEGMENTS, "rows", "exposure", "actual", *(["prior_estimate", "estimate"] if is_typed else [])}
 
 
 def explain(result: str | PathLike[str], *segment: object) -> str:

@@ -200,3 +200,8 @@ class StoredAnalysis:
     table: pd.DataFrame
     read_history: Callable[[], pd.DataFrame] | None = None
     """Gives its rows of the History sheet, if it has any."""
+
+    @property
+    def whole(self) -> pd.DataFrame:
+        """The keys and the table, side by side."""
+        return pd.concat([self.keys, self.table], axis="columns")

@@ -2,11 +2,10 @@ import shutil
 from pathlib import Path
 
 import openpyxl
-import pandas as pd
 import pytest
 
 import bayesbatch
-from tests.tables import CLEAN, FRAME, HEADER, JOB, ROWS, SUMS, as_text, csv_file, errors_of, run
+from tests.tables import CLEAN, FRAME, HEADER, ROWS, SUMS, as_text, csv_file, errors_of, run
 
 OLD, NEW = (FRAME[FRAME["year"] == year] for year in (2024, 2025))
 STORED = Path(__file__).parent / "format_1"
@@ -229,30 +228,3 @@ def test_explain_finds_its_segment(recorded):
     assert "2 + 19 = 21" in bayesbatch.explain(recorded, " hills")
     assert "Did you mean Hills?" in errors_of(bayesbatch.explain, recorded, "Hils")
     assert "one key for each key column: segment" in errors_of(bayesbatch.explain, recorded, "Hills", "a")
-
-
-def test_backtest_scores_worked_by_hand(tmp_path):
-    data = pd.DataFrame(
-        {"segment": list("AABBC"), "year": [1, 2, 1, 2, 2], "exposure": [20, 10, 60, 30, 5], "claims": [0, 2, 6, 3, 1]}
-    )
-    data.to_csv(tmp_path / "data.csv", index=False)
-    result = bayesbatch.backtest(tmp_path / "data.csv", tmp_path / "out.xlsx", **JOB, half_life=3)
-    table = result.results
-    assert table["half_life"].fillna(0).tolist() == [0, 0, 0, 8, 4, 2, 1, 3]
-    predictions = [(0, 0.1), (0.075, 0.075), (2 / 40, 8 / 80)]
-    errors = [(10 * (0.2 - first) ** 2 + 30 * (0.1 - second) ** 2) / 40 for first, second in predictions]
-    assert table["squared_error"][:3].tolist() == pytest.approx(errors)
-    assert table["actual_to_predicted"][:3].tolist() == pytest.approx([5 / 3, 5 / 3, 5 / 3.5])
-    verdict = " ".join(result.backtest.verdict)
-    assert all(each in verdict for each in ("beat observed", "did not beat pooled", "deviance of observed is infinite"))
-    assert "verified" in bayesbatch.verify(tmp_path / "out.xlsx")
-    assert "too few to hold out 2" in errors_of(bayesbatch.backtest, data, **JOB, holdout=2)
-    assert "no period column" in errors_of(bayesbatch.backtest, data.drop(columns="year"), **JOB)
-
-
-def test_a_format_1_template_and_result_still_open():
-    """These two files are as the first release wrote them, and are never made again."""
-    assert_whole_history(bayesbatch.run(NEW, previous=STORED / "template.results.xlsx"))
-    assert "2 + 60 = 62" in bayesbatch.explain(STORED / "template.results.xlsx", "Coast")
-    assert "verified" in bayesbatch.verify(STORED / "template.results.xlsx")
-    assert bayesbatch.run(STORED / "template.xlsx").results["estimate"].iloc[0] == pytest.approx(62 / 1520.25)

@@ -50,8 +50,7 @@ def require_same_model(model: Model, earlier: StoredAnalysis) -> None:
         raise _cannot(now, f"No result can be rolled forward, as {reason}")
     if not has_history and (reason := _needs_history(model, bool(earlier.record.periods), earlier.table)):
         raise _cannot(now, f"The earlier result has no History sheet, and its sums are not enough, as {reason}")
-    table = pd.concat([earlier.keys, earlier.table], axis="columns")
-    require_unedited(table, list(earlier.keys.columns), earlier.record.results, earlier.where)
+    require_unedited(earlier.whole, list(earlier.keys.columns), earlier.record.results, earlier.where)
 
 
 def limitations(model: Model, experience: Experience, results: pd.DataFrame, *, has_history: bool) -> Iterator[str]:

@@ -13,7 +13,7 @@ from bayesbatch.core.issues import Code, Issue, refusal
 from bayesbatch.core.keys import locate_rows
 from bayesbatch.core.record import StoredAnalysis
 from bayesbatch.core.setting_values import text
-from bayesbatch.core.wording import canonical, counted, listed
+from bayesbatch.core.wording import canonical, counted
 from bayesbatch.numerics.points import Point
 from bayesbatch.numerics.special import finite_or_blank
 from bayesbatch.pipeline.aggregation.aggregator import AggregatedTable
@@ -21,6 +21,7 @@ from bayesbatch.pipeline.aggregation.combining import combine
 from bayesbatch.pipeline.inference.update import AnalysisResult
 from bayesbatch.pipeline.result import Analysis, Comparison
 
+SEGMENTS = ""
 _AGREEMENT = 1e-9
 
 
@@ -66,28 +67,32 @@ def _new_data(result: AnalysisResult, new: Experience, previous: Floats) -> dict
     return {"new_actual": actual, "new_expected": finite_or_blank(mean * weight)}
 
 
-def changed_rows(analysis: Analysis, stored: StoredAnalysis) -> list[Issue]:
-    """How a stored table differs from the same analysis run again."""
+def changed_rows(analysis: Analysis, stored: StoredAnalysis) -> dict[str, Issue]:
+    """How a stored table differs from the same analysis run again, by column. Other segments are under SEGMENTS."""
     keys = analysis.table[list(analysis.settings.segment)]
     at = locate_rows(keys, _same_keys(analysis, stored), analysis.settings.match_case)
-    issues = []
+    issues = {}
     found = np.flatnonzero(at >= 0)
     if len(found) < len(keys) or len(found) < len(stored.keys):
         message = (
             f"The sheet has {counted(len(stored.keys), 'segment')} and the new run {len(keys):,}, with "
             f"{len(found):,} in both."
         )
-        issues.append(Issue(Code.NUMBER_CHANGED, stored.where, message))
+        issues[SEGMENTS] = Issue(Code.NUMBER_CHANGED, stored.where, message)
     fresh = analysis.table.drop(columns=list(keys)).iloc[found]
-    return issues + changed_figures(fresh, stored.table.iloc[at[found]], keys.iloc[found], stored.where)
+    return issues | changed_figures(fresh, stored.table.iloc[at[found]], keys.iloc[found], stored.where)
 
 
-def changed_figures(fresh: pd.DataFrame, stored: pd.DataFrame, names: pd.DataFrame, where: str) -> list[Issue]:
-    """The columns in which two tables of the same rows differ, with an example from each."""
-    issues = []
-    if missing := [name for name in fresh.columns if name not in stored]:
-        issues.append(Issue(Code.NUMBER_CHANGED, where, f"The sheet has no column {listed(missing, 'or')}."))
-    for name in (name for name in fresh if name in stored):
+def changed_figures(fresh: pd.DataFrame, stored: pd.DataFrame, names: pd.DataFrame, where: str) -> dict[str, Issue]:
+    """The columns in which two tables of the same rows differ, each with an example."""
+    if len(fresh) != len(stored):
+        message = f"The sheet has {counted(len(stored), 'row')}, and the new run {len(fresh):,}."
+        return {SEGMENTS: Issue(Code.NUMBER_CHANGED, where, message)}
+    issues = {}
+    for name in fresh.columns:
+        if name not in stored:
+            issues[name] = Issue(Code.NUMBER_CHANGED, where, f"The sheet has no column {name}.")
+            continue
         if pd.api.types.is_numeric_dtype(stored[name]):
             now, then = (table[name].to_numpy(float, na_value=np.nan) for table in (fresh, stored))
             differs = ~np.isclose(now, then, rtol=_AGREEMENT, atol=0, equal_nan=True)
@@ -103,5 +108,5 @@ def changed_figures(fresh: pd.DataFrame, stored: pd.DataFrame, names: pd.DataFra
                 f"{name} differs in {counted(int(differs.sum()), 'row')}. "
                 f"For {segment_name(names, row)} the sheet has {was}, and the new run {is_now}."
             )
-            issues.append(Issue(Code.NUMBER_CHANGED, where, message))
+            issues[name] = Issue(Code.NUMBER_CHANGED, where, message)
     return issues
