@@ -10,7 +10,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bayesbatch.api.job import open_input
+from bayesbatch.api.job import start_opening
 from bayesbatch.api.targets import require_target
 from bayesbatch.core import limits
 from bayesbatch.core.issues import Code, bad_usage, refusal
@@ -65,12 +65,12 @@ def template(
     if example and data is not None:
         raise bad_usage("example", "A template holds either an example or your data, not both.")
     with ThreadPoolExecutor(1) as other_core:
-        opening = other_core.submit(open_input, Path(data)) if isinstance(data, str | PathLike) else None
+        opened = start_opening(Path(data), other_core) if isinstance(data, str | PathLike) else None
         from bayesbatch.readers.whole_table import read_any_table
         from bayesbatch.writers.templates.sheets import write_plan
 
-    if opening:
-        data = read_any_table(opening.result())
+    if opened:
+        data = read_any_table(opened())
     assert not isinstance(data, str | PathLike)
     write_plan(plan_template(family, example=example, data=data), target)
     return target

@@ -6,11 +6,12 @@ of this module, and inputs are opened on another core while it is.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
-from os import PathLike, fspath
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,7 +20,6 @@ from bayesbatch.api.request import Outputs, Request
 from bayesbatch.api.targets import OUTPUT_SUFFIXES, REPORT_SUFFIXES, require_target
 from bayesbatch.core.issues import Code, InputError, UsageError, bad_usage
 from bayesbatch.core.settings import FILE_SETTINGS, Settings
-from bayesbatch.core.wording import canonical
 from bayesbatch.readers.files import STANDARD_INPUT, InputFile
 
 if TYPE_CHECKING:
@@ -104,7 +104,8 @@ class _Job:
         request.progress("Reading", 0.0)
         fingerprint = not self.targets or any(target.suffix.lower() in (".xlsx", ".json") for target in self.targets)
         with ThreadPoolExecutor(1) as other_core:
-            opening = other_core.submit(_open, request.inputs)
+            first, *rest = request.inputs
+            opened = start_opening(first, other_core) if isinstance(first, Path) else lambda: first
             import numpy as np
 
             from bayesbatch.api.computing import compute_backtest, compute_run
@@ -112,7 +113,7 @@ class _Job:
             from bayesbatch.api.loading import load
             from bayesbatch.api.sources import Sources
 
-            sources = Sources(opening.result())
+            sources = Sources([opened(), *(InputFile(each) if isinstance(each, Path) else each for each in rest)])
             for file in sources.files if fingerprint else ():
                 other_core.submit(getattr, file, "sha256")
             analyses = []
@@ -130,7 +131,7 @@ class _Job:
                         result = compute_run(loaded, for_workbook=bool(self.workbooks))
             finally:
                 self.inputs += [file.path for file in sources.others.values()]
-        accepted = {canonical(code).replace("_", "-") for settings in analyses for code in settings.accept}
+        accepted = {code for settings in analyses for code in settings.accept}
         return replace(result, inputs=[*result.inputs, *(path.absolute() for path in self.inputs)], accepted=accepted)
 
     def _add_named_files(self, analyses: Sequence[Settings]) -> None:
@@ -158,16 +159,15 @@ def _named_inputs(settings: Settings) -> Iterator[Path]:
             yield Path(value)
 
 
-def open_input(path: Path) -> InputFile:
-    """Open a file, and do what can be done towards reading it without pandas."""
-    (file := InputFile(path)).prepare()
-    return file
+def start_opening(path: Path, other_core: Executor) -> Callable[[], InputFile]:
+    """Begin reading a file as far as can be done without pandas. Returns a function that waits for it."""
 
+    def prepared() -> InputFile:
+        (file := InputFile(path)).prepare()
+        return file
 
-def _open(inputs: Sequence[Path | ArrowStream]) -> list[InputFile | ArrowStream]:
-    return [
-        (InputFile if at else open_input)(each) if isinstance(each, Path) else each for at, each in enumerate(inputs)
-    ]
+    # A pipe may keep its reader waiting for ever, and only the main thread can be stopped with Ctrl-C.
+    return other_core.submit(prepared).result if os.path.isfile(path) else prepared  # noqa: PTH113
 
 
 def _request(
@@ -177,7 +177,7 @@ def _request(
     inputs = [Path(each) if isinstance(each, str | PathLike) else each for each in given]
     if not inputs or not all(isinstance(each, Path) or hasattr(each, "__arrow_c_stream__") for each in inputs):
         raise bad_usage("source", "Give a path, a table (pandas, polars, DuckDB or Arrow), or a list of them.")
-    named = {"report": fspath(report)} if report else {}
+    named = {"report": os.fspath(report)} if report else {}
     return Request(inputs, settings | named, Path(config) if config else None)
 
 

@@ -64,11 +64,6 @@ class Console:
             code = CANNOT_OPEN
             with suppress(OSError):
                 echo(f"Standard output cannot be written: {error.strerror}.", error=True)
-        for name in ("stdout", "stderr"):
-            try:
-                getattr(sys, name).flush()
-            except OSError:
-                setattr(sys, name, None)  # Or Python would try again as it exits, and change the exit code.
         sys.exit(code)
 
     def _print_total(self, done: Sequence[Outcome], names: Sequence[str], code: int) -> None:

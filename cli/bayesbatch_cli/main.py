@@ -1,7 +1,6 @@
 """The `bayesbatch` command and its subcommands."""
 
 import os
-import sys
 from pathlib import Path
 
 import click
@@ -66,16 +65,18 @@ def commands(context: click.Context) -> None:
         click.echo(_START)
 
 
-def main() -> None:
-    # On Windows click would expand every argument as a pattern, even a quoted name or the setting `claims.*`.
+def run_command() -> int:
+    """Run the command line, and return its exit code."""
     try:
-        commands(windows_expand_args=False, standalone_mode=False)
+        # On Windows click would expand every argument as a pattern, even a quoted name or the setting `claims.*`.
+        return int(commands(windows_expand_args=False, standalone_mode=False) or 0)
+    except SystemExit as stop:
+        return int(stop.code or 0)
     except click.Abort:
         raise KeyboardInterrupt from None
     except click.ClickException as error:
         error.show()
-        sys.exit(error.exit_code)
+        return error.exit_code
     except OSError as error:
-        sys.stdout = None  # Help could not be printed, and must not be tried again on the way out.
         click.echo(f"Standard output cannot be written: {error.strerror}.", err=True)
-        sys.exit(CANNOT_OPEN)
+        return CANNOT_OPEN

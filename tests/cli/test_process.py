@@ -118,3 +118,12 @@ def test_standard_input_is_an_input_once_and_never_an_output():
             assert finish([*COMMAND, "run", *words, *FLAGS], stdin=data).returncode == 2
         if sys.platform == "linux":
             assert finish([*COMMAND, "-", *FLAGS, "-o", "data.csv", "--force"], stdin=data).returncode == 2
+
+
+@posix_only
+def test_a_command_that_waits_for_standard_input_can_be_stopped():
+    with subprocess.Popen([*COMMAND, "-", *FLAGS, "-o", "-"], stdin=subprocess.PIPE, stderr=subprocess.PIPE) as waiting:
+        waiting.stdin.write(b"a,b\n" * 2**18)  # More than a pipe holds, so this returns only once it is being read.
+        waiting.stdin.flush()
+        waiting.terminate()
+        assert waiting.wait(timeout=60) == 130
