@@ -21,7 +21,7 @@ from bayesbatch.pipeline.inference.model import factors, family_of
 from bayesbatch.pipeline.result import Analysis
 from bayesbatch.pipeline.review import explanation
 from bayesbatch.pipeline.review.comparison import SEGMENTS, changed_figures, changed_rows
-from bayesbatch.readers.files import STANDARD_INPUT, InputFile, file_sha256
+from bayesbatch.readers.files import InputFile, file_sha256
 from bayesbatch.readers.stored import StoredResult
 
 _MOST_SUGGESTED_FROM = 20_000
@@ -34,7 +34,7 @@ def verify(result: str | PathLike[str]) -> str:
     """
     stored = StoredResult(InputFile(Path(result)))
     record, name = stored.record, stored.file.path.name
-    if not record.inputs or any(file.path.name == STANDARD_INPUT.name for file in record.inputs):
+    if not record.inputs or any(file.path.name == "standard input" for file in record.inputs):
         source = "standard input" if record.inputs else "a data frame"
         raise refusal(Code.INPUT_CHANGED, name, f"This result was made from {source}, which cannot be read again.")
     files = [*record.inputs, *record.other_files]
@@ -61,7 +61,7 @@ def verify(result: str | PathLike[str]) -> str:
 
 
 def _changed_input(file: FileRecord) -> Issue | None:
-    if not file.path.exists():
+    if not (file.path.is_file() or file.path.is_dir()):
         return Issue(Code.INPUT_CHANGED, str(file.path), "This input is missing. Put it back, relative to the result.")
     if file_sha256(file.path) != file.sha256:
         return Issue(Code.INPUT_CHANGED, file.path.name, "This input has changed since the result was written.")

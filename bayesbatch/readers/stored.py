@@ -143,7 +143,8 @@ def _positions(written: Sequence[str], headers: Sequence[str]) -> dict[str, int]
         moved = [at for at, title in enumerate(headers) if canonical(title) == canonical(name)]
         if moved := [at for at in moved if at not in found.values()]:
             found[name] = min(moved, key=lambda at: headers[at] != name)
-    return {name: found[name] for name in written if name in found}
+    # Of two side by side, a user's is more often the second.
+    return {name: found[name] - (name in headers[found[name] - 1 : found[name]]) for name in written if name in found}
 
 
 def _format_1_columns(headers: Sequence[str], known: Fingerprint) -> list[str]:
