@@ -14,7 +14,8 @@ from bayesbatch.pipeline.aggregation.accumulator import Sums
 from bayesbatch.pipeline.aggregation.convention import Figures, Rules, usable
 from bayesbatch.pipeline.aggregation.suppressed import withheld, withheld_fault
 
-_SPREADSHEET_ERROR = r"^#(N/A|DIV/0!|REF!|VALUE!|NAME\?|NUM!|NULL!|SPILL!|CALC!)$"
+SPREADSHEET_ERROR = r"^#(N/A|DIV/0!|REF!|VALUE!|NAME\?|NUM!|NULL!|SPILL!|CALC!)$"
+_SPREADSHEET_ERROR = SPREADSHEET_ERROR
 _CENSORED = (
     " If it is a lifetime that has not ended, use the poisson family, with failures as the value and time as the"
     " exposure: leaving it out would make lifetimes look shorter."
@@ -38,7 +39,7 @@ def label_faults(batch: Batch, roles: Roles, rules: Rules) -> Iterator[RowFault]
         if index != roles.period or rules.needs_periods or settings.fill_down:
             yield RowFault(Code.BLANK_KEY, blank, f"{name} is blank.", index, remedy)
         if index != roles.period or rules.needs_periods:
-            errors = column.matching(_SPREADSHEET_ERROR, b"#")
+            errors = column.matching(SPREADSHEET_ERROR, b"#")
             yield RowFault(Code.KEY_IS_ERROR, errors, partial(_cell_message, name, column.__getitem__, "."), index)
 
 

@@ -23,11 +23,14 @@ def with_excess_spread(experience: Experience) -> Experience:
     )
 
 
-def cap_sentence(experience: Experience, settings: Settings) -> str:
-    """What the cap took off, and the load that puts it back."""
-    start, excess = f"Each row was capped at {figure(settings.cap or 0, 10)} per unit", experience["excess"].sum()
-    if not excess:
-        return f"{start}, which none exceeded."
-    if (factor := load(experience)) == 1:
-        return f"{start}. The capped total is not above 0, so the excess of {figure(excess, 6)} was not spread back."
-    return f"{start}. The excess of {figure(excess, 6)} was spread over all segments, as a load of {factor - 1:.1%}."
+def cap_sentences(experience: Experience, settings: Settings) -> list[str]:
+    """What any cap took off, and the load that puts it back."""
+    if not settings.cap:
+        return []
+    excess, factor = experience["excess"].sum(), load(experience)
+    outcome = f"The excess of {figure(excess, 6)} was spread over all segments, as a load of {factor - 1:.1%}."
+    if factor == 1:
+        outcome = (
+            "The capped total is not above 0, so the excess was not spread back." if excess else "None exceeded it."
+        )
+    return [f"Each row was capped at {figure(settings.cap, 10)} per unit of exposure. {outcome}"]
