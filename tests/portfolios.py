@@ -12,7 +12,8 @@ from bayesbatch.core.issues import stop_on_errors
 from bayesbatch.core.settings import Settings
 from bayesbatch.families import FAMILIES, parse_family
 from bayesbatch.pipeline.inference.analysis import prior_fit
-from bayesbatch.pipeline.inference.description import prior_sentence
+from bayesbatch.pipeline.inference.description import Subject, prior_sentence
+from bayesbatch.pipeline.inference.diagnostics import diagnose
 from bayesbatch.pipeline.inference.model import build_model
 from bayesbatch.pipeline.inference.results_table import result_columns
 from bayesbatch.pipeline.inference.update import infer
@@ -60,7 +61,7 @@ class Inference:
     """An AnalysisResult, with what is made from it close at hand."""
 
     def __init__(self, result):
-        self.result, self.experience, self.issues = result, result.experience, list(result.dispersion.issues)
+        self.result, self.experience = result, result.experience
         for name in ("prior_density", "posterior_density", "expected_range", "quantity"):
             setattr(self, name, getattr(result.posterior, name))
 
@@ -78,12 +79,16 @@ class Inference:
         return prior_fit(self.result).reindex(columns=list(PRIOR_FIT_COLUMNS)[1:])
 
     @property
+    def issues(self):
+        return list(diagnose(self.result, self.columns()))
+
+    @property
     def levels(self):
         return next((each.fit.tables.get("Levels") for each in self.result.fits.values()), None)
 
     @property
     def prior_sentence(self):
-        return prior_sentence(self.result, pd.DataFrame(self.columns()))
+        return prior_sentence(self.result, pd.DataFrame(self.columns()), Subject("claims", "years"))
 
 
 def model_of(family, prior, table=None, **chosen):

@@ -103,9 +103,11 @@ def _require_matching_factors(product: ProductSettings, studies: dict[str, Study
     if first != second:
         raise product.settings.refusal("family", "A product's two analyses must have the same key columns.")
     for model in (studies[name].model for name in product.factors):
-        if not model.quantity:
-            message = "A product needs an estimate, and kernel has none without a log_partition."
+        name, family = model.settings.analysis, model.family
+        if not family.mean:
+            remedy = "Use gamma or lognormal for claim sizes." if family.quantities else "Give it a log_partition."
+            message = f"A product multiplies means, and {name}, whose family is {family.name}, has no mean. {remedy}"
             raise model.settings.refusal("family", message)
-        if canonical(model.settings.quantity) not in ("", "mean", *model.family.quantities[:1]):
-            message = f"A product multiplies expected values, so leave quantity out for {model.settings.analysis}."
-            raise model.settings.refusal("quantity", message)
+        if model.against_expected and family.link == "identity":
+            message = f"A product multiplies means, and {name} gives a difference from expected. Use gamma for a ratio."
+            raise model.settings.refusal("family", message)

@@ -21,11 +21,11 @@ class Flag(Enum):
     PRIOR_CONFLICT = "The data lies in a tail to which the prior gives less than 1 chance in 1,000."
     NO_SPREAD = "Segments differ no more than chance explains, so each takes the value of its peers."
     PORTFOLIO_PRIOR = "The peer group was too thin to fit, so the whole portfolio's prior was used."
-    OVERDISPERSED = "Counts vary between periods more than the family allows."
+    OVERDISPERSED = "The data varies within segments more than the family allows."
     OUTSIDE_FUNNEL = "The segment's own data lies outside the range that its prior expects at its exposure."
     IMPUTED = "Some of its counts were withheld, and the suppressed setting stands in for them."
     ROWS_SKIPPED = "Some of its rows were bad, and were left out."
-    INEXACT = "Six digits cannot be promised: an integral was hard, or a product's interval is approximate."
+    INEXACT = "Six digits cannot be promised: an integral was hard, or a variance is approximate."
 
     @property
     def word(self) -> str:
@@ -99,6 +99,12 @@ COLUMNS = (
     Column("support_lower", "size", "The least value that the data and the prior leave possible.", audit=True),
     Column("support_upper", "size", "The greatest value that the data and the prior leave possible.", audit=True),
     Column("dispersion", "size", "The factor by which both sums were divided, for extra noise.", audit=True),
+    Column(
+        "measured_*",
+        "size",
+        "A shape or variance that was measured; or under a typed prior, the dispersion that widened the interval.",
+        audit=True,
+    ),
     Column("interval_*_*", "size", "A parameter of the distribution that gives sd and the interval.", audit=True),
     Column("sd_given_prior", "quantity", "The standard deviation if the fitted prior were known exactly.", audit=True),
 )
@@ -124,7 +130,7 @@ PRIOR_FIT_COLUMNS = {
     "prior_weight": "The exposure that the prior is worth.",
     "between_variance": "The variance of true values between segments.",
     "within_variance": "The variance of one unit of exposure about its segment's true value.",
-    "dispersion": "How many times noisier counts are than the family allows.",
+    "dispersion": "How many times noisier the data is than the family allows.",
     "log_likelihood": "The marginal log-likelihood at the fitted prior.",
     "likelihood_ratio": "Twice the gain in log-likelihood over one pooled value.",
 }

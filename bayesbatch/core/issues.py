@@ -83,7 +83,7 @@ class Code(Enum):
     INEXACT = "Some figures could not be computed to six digits."
     NO_SPREAD = "The segments differ no more than chance explains, so their own data has no weight."
     PORTFOLIO_PRIOR = "Some peer groups were too thin to fit, and took the whole portfolio's prior."
-    OVERDISPERSED = "Counts vary from period to period more than the family allows."
+    OVERDISPERSED = "Counts between periods, or amounts between rows, vary more than the family allows."
     PERIOD_EFFECT = "The whole portfolio's level differs between periods."
     DOMINANT_ROW = "One row supplies most of a measured variance."
     OUT_OF_BALANCE = "The estimates do not add up to the actual total, or the rate depends on segment size."

@@ -139,7 +139,7 @@ class Settings:
         "Results",
         "What each estimate is judged against: a number, portfolio or prior.",
         parse=values.benchmark,
-        default="1 for actual-to-expected, portfolio for a fitted prior, prior for a typed one",
+        default="1 for actual-to-expected, the peers' pooled value for a fitted prior, prior for a typed one",
     )
     report: str = _declare("Results", "A page to write as well, whose name ends in .html.")
     accept: tuple[str, ...] = _declare(
@@ -159,7 +159,7 @@ class Settings:
     prior_uncertainty: bool = _declare("Fitted priors", "no: intervals treat a fitted prior as known.", True)
     dispersion: float | None = _declare(
         "Fitted priors",
-        "How many times noisier counts are than the family allows. auto measures it across periods.",
+        "How many times noisier the data is than the family allows. auto measures it; 1 takes the family as typed.",
         None,
         values.positive_or("auto"),
         default="auto",

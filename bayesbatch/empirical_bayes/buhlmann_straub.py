@@ -18,7 +18,7 @@ from bayesbatch.empirical_bayes.estimator import (
     option,
 )
 from bayesbatch.empirical_bayes.portfolio import CERTAIN, Portfolio
-from bayesbatch.empirical_bayes.uncertainty import errors_about
+from bayesbatch.empirical_bayes.uncertainty import averaged_posterior
 from bayesbatch.empirical_bayes.variance_components import fixed_point
 from bayesbatch.numerics.distributions import Distribution
 from bayesbatch.numerics.groups import quotient
@@ -52,9 +52,11 @@ class BuhlmannStraub(Estimator):
         posterior = portfolio.update(
             prior := credibility_prior(portfolio, portfolio.per_segment(mean), within, between)
         )
-        errors = errors_about(portfolio.marginal, posterior) if portfolio.with_uncertainty and found.any() else None
+        interval = (
+            averaged_posterior(portfolio.marginal, posterior) if portfolio.with_uncertainty and found.any() else None
+        )
         table = fit_rows(portfolio.segments(), mean, between, within)
-        return Fit(prior, posterior, errors, portfolio.per_segment(between) == 0, found, table)
+        return Fit(prior, posterior, interval, portfolio.per_segment(between) == 0, found, table)
 
 
 def mean_within(portfolio: Portfolio, between: Floats) -> Floats:

@@ -11,7 +11,6 @@ import pandas as pd
 from bayesbatch.core.arrays import Bools, Floats
 from bayesbatch.core.wording import counted, figure
 from bayesbatch.empirical_bayes.portfolio import Portfolio
-from bayesbatch.empirical_bayes.uncertainty import Errors
 from bayesbatch.families import Family
 from bayesbatch.formulas.parser import Call
 from bayesbatch.numerics.distributions import Distribution
@@ -28,8 +27,8 @@ class Fit:
     prior: Distribution
     posterior: Distribution
     """The plain update, in which the prior is taken as known."""
-    errors: Errors | None
-    """The parameter's errors about the mean of that posterior, if the portfolio asks for them."""
+    interval: Distribution | None
+    """The posterior that allows for the error in the prior, if the portfolio asks for one."""
     no_spread: Bools
     found: Bools
     """By peer group: whether the estimator reached an answer. Where it did not, the other entries mean nothing."""
@@ -57,6 +56,8 @@ class Estimator(ABC):
     needs_order: ClassVar[bool] = False
     """Whether periods must be put in order."""
     takes_peer_groups: ClassVar[bool] = True
+    takes_period_levels: ClassVar[bool] = False
+    """Whether evident differences between periods are taken out of the sums that it is given."""
 
     @classmethod
     def from_call(cls, call: Call) -> Self:

@@ -8,7 +8,7 @@ Dutang, Goulet, Milhaud and Pigeon, "Credibility theory features of actuar".
 """
 
 from dataclasses import dataclass
-from itertools import product
+from itertools import product, starmap
 
 import numpy as np
 import pandas as pd
@@ -25,12 +25,13 @@ from bayesbatch.empirical_bayes.estimator import (
 )
 from bayesbatch.empirical_bayes.lines import Lines
 from bayesbatch.empirical_bayes.portfolio import CERTAIN, Portfolio
-from bayesbatch.empirical_bayes.uncertainty import Errors, plausible_priors
+from bayesbatch.empirical_bayes.uncertainty import Node, plausible_priors
 from bayesbatch.empirical_bayes.variance_components import Level
 from bayesbatch.families import Family
-from bayesbatch.numerics.distributions import Normal
+from bayesbatch.numerics.distributions import Distribution, Normal
 from bayesbatch.numerics.groups import quotient
 from bayesbatch.numerics.marginal import NormalMarginal
+from bayesbatch.numerics.projection import Component, nearest
 
 _MOST_INFLATION = 10
 """A segment whose periods are bunched far from the centre knows its line this many times worse than its volumes say."""
@@ -77,19 +78,21 @@ class _Design:
         variance = level * level_variance * by_level + slope * slope_variance * by_slope
         return level * each(prior.level) + slope * each(prior.slope) + pull, variance, by_level, by_slope
 
-    def errors(self, estimate: Floats, time: Floats) -> Errors:
-        """The errors about each line's estimate, averaged over every plausible collective level and slope."""
-        each, error = self.groups.each, np.zeros_like(estimate)
+    def averaged(self, estimate: Floats, time: Floats) -> Distribution:
+        """Each line's value at a time, averaged over every plausible collective level and slope."""
+        each = self.groups.each
         of_slope = self.has_line * self.lines.leverage / each(self.within)
         of_level = of_slope * quotient(self.lines.weight, self.slope_volume)
         levels = plausible_priors(NormalMarginal(self.groups, self.level * of_level, of_level))
         slopes = plausible_priors(NormalMarginal(self.groups, self.lines.slope * of_slope, of_slope))
-        for first, second in product(levels, slopes):
+
+        def component(first: Node, second: Node) -> Component:
             prior = _Collective(first.location, second.location, first.spread, second.spread)
             mean, variance, by_level, by_slope = self.bayes(prior, 1, time)
-            variance += by_level**2 * each(first.location_variance) + by_slope**2 * each(second.location_variance)
-            error += each(first.weight * second.weight) * (variance + (mean - estimate) ** 2)
-        return Errors(error, error)
+            of_mean = by_level**2 * each(first.location_variance) + by_slope**2 * each(second.location_variance)
+            return Component(each(first.weight * second.weight), mean, variance, of_mean)
+
+        return nearest(Normal(estimate, np.ones(1)), starmap(component, product(levels, slopes)))
 
 
 class Trend(Estimator):
@@ -126,13 +129,13 @@ class Trend(Estimator):
         estimate = own_level + own_slope * groups.each(time)
         mean, variance, _, _ = design.bayes(collective, 1, groups.each(time))
         posterior = Normal(estimate, np.sqrt(np.maximum(variance + (mean - estimate) ** 2, groups.each(least))))
-        errors = design.errors(estimate, groups.each(time)) if portfolio.with_uncertainty else None
+        interval = design.averaged(estimate, groups.each(time)) if portfolio.with_uncertainty else None
 
         count = groups.total(design.has_line)
         parts = ("level", level, level_variance), ("slope", slope, slope_variance)
         rows = [fit_rows(count, mean, between, design.within, group=part) for part, mean, between in parts]
         table, found = pd.concat(rows).sort_index(kind="stable"), np.ones(groups.count, dtype=bool)
-        return Fit(prior, posterior, errors, portfolio.per_segment(between) == 0, found, table, own_slope)
+        return Fit(prior, posterior, interval, portfolio.per_segment(between) == 0, found, table, own_slope)
 
     def describe(self, table: pd.DataFrame, peers: str, units: str) -> str:
         whose = f"its {peers}'s" if peers else "the whole portfolio's"

@@ -25,11 +25,10 @@ from bayesbatch.empirical_bayes.estimator import (
     worth_in_words,
 )
 from bayesbatch.empirical_bayes.portfolio import Portfolio
-from bayesbatch.empirical_bayes.uncertainty import Errors, plausible_priors
+from bayesbatch.empirical_bayes.uncertainty import plausible_priors
 from bayesbatch.empirical_bayes.variance_components import Level, fixed_point
 from bayesbatch.numerics.groups import Groups, quotient
 from bayesbatch.numerics.marginal import NormalMarginal
-from bayesbatch.numerics.points import Point
 from bayesbatch.numerics.special import floats
 
 
@@ -64,7 +63,7 @@ class Hierarchical(Estimator):
 
     name = "hierarchical"
     takes_peer_groups = False
-    estimator: str = option("buhlmann_gisler", "ohlsson", "iterative")
+    estimator: str = option("ohlsson", "buhlmann_gisler", "iterative")
 
     def fit(self, portfolio: Portfolio) -> Fit:
         nodes, leaves = _nodes(portfolio.keys), portfolio.level
@@ -77,17 +76,18 @@ class Hierarchical(Estimator):
             tiers = _upward(leaves, siblings, within, lambda level, below, at: _iterated(level, below, starts[at]))
         estimates, between = _downward(tiers), tiers[0].between
         prior = credibility_prior(portfolio, estimates[1][siblings[0].index], floats([within]), floats([between]))
-        posterior, errors, family = portfolio.update(prior), None, portfolio.family
+        posterior, interval, family = portfolio.update(prior), None, portfolio.family
         if portfolio.with_uncertainty and found:
             assert family.mean
             mean, variance = _averaged(leaves, siblings, within)
             # The linear model gives every segment the same noise, where the family's grows with its mean.
-            error = variance * family.variance(mean) / within + (mean - estimates[0]) ** 2
-            error *= np.exp(-2 * family.mean.log_slope(Point(posterior.moments()[0])))
-            errors = Errors(error, error)
+            matched = family.mean.matching(
+                portfolio.conjugate.kind, mean, np.sqrt(variance * family.variance(mean) / within)
+            )
+            interval = matched.where(matched.proper, posterior)
         no_spread, table = np.full(len(leaves.value), between == 0), _table(list(portfolio.keys), tiers, estimates[-1])
         levels = {"Levels": _levels(portfolio, nodes, tiers, estimates)}
-        return Fit(prior, posterior, errors, no_spread, np.array([found]), table, tables=levels)
+        return Fit(prior, posterior, interval, no_spread, np.array([found]), table, tables=levels)
 
     def describe(self, table: pd.DataFrame, peers: str, units: str) -> str:
         return (

@@ -20,7 +20,7 @@ from bayesbatch.empirical_bayes.estimator import (
     fit_rows,
 )
 from bayesbatch.empirical_bayes.portfolio import CERTAIN, Portfolio
-from bayesbatch.empirical_bayes.uncertainty import errors_about
+from bayesbatch.empirical_bayes.uncertainty import averaged_posterior
 from bayesbatch.families import Family
 from bayesbatch.numerics.distributions import Distribution
 from bayesbatch.numerics.groups import quotient
@@ -62,6 +62,7 @@ class MarginalLikelihood(Estimator):
 
     name = "fit"
     title = "maximum marginal likelihood"
+    takes_period_levels = True
 
     @classmethod
     def supports(cls, family: Family) -> bool:
@@ -73,9 +74,9 @@ class MarginalLikelihood(Estimator):
         spread = np.where(best.spread > 0, best.spread, 1 / (CERTAIN * groups.total(marginal.volume)))
         by_group = marginal.prior(best.location, spread)
         posterior = portfolio.update(prior := by_group.take(groups.index))
-        errors = errors_about(marginal, posterior) if portfolio.with_uncertainty and best.found.any() else None
+        interval = averaged_posterior(marginal, posterior) if portfolio.with_uncertainty and best.found.any() else None
         no_spread = portfolio.per_segment(best.spread) == 0
-        return Fit(prior, posterior, errors, no_spread, best.found, _table(portfolio, best, by_group))
+        return Fit(prior, posterior, interval, no_spread, best.found, _table(portfolio, best, by_group))
 
 
 def _table(portfolio: Portfolio, best: Optimum, prior: Distribution) -> pd.DataFrame:

@@ -12,7 +12,6 @@ from bayesbatch.core.experience import segment_names
 from bayesbatch.core.issues import Code
 from bayesbatch.empirical_bayes.estimator import WHOLE_PORTFOLIO, Estimator, Fit
 from bayesbatch.empirical_bayes.portfolio import Portfolio
-from bayesbatch.empirical_bayes.uncertainty import Errors
 from bayesbatch.numerics.distributions import Distribution
 from bayesbatch.numerics.groups import Groups
 
@@ -49,8 +48,6 @@ def fit_by_peer_group(estimator: Estimator, whole: Portfolio, peers: pd.DataFram
     def merged(of_own: Any, of_whole: Any) -> Any:
         if isinstance(of_own, Distribution):
             return type(of_own)(*map(merged, of_own.parameters.values(), of_whole.parameters.values()))
-        if isinstance(of_own, Errors):
-            return Errors(*map(merged, of_own, of_whole))
         if of_own is None:
             return None
         spread_out = of_whole.copy()
@@ -61,7 +58,7 @@ def fit_by_peer_group(estimator: Estimator, whole: Portfolio, peers: pd.DataFram
     return replace(fit, **by_segment, table=pd.concat([own.table, fit.table])), borrowed
 
 
-_BY_SEGMENT = ("prior", "posterior", "errors", "no_spread", "slope")
+_BY_SEGMENT = ("prior", "posterior", "interval", "no_spread", "slope")
 
 
 def _named(fit: Fit, names: Sequence[str]) -> Fit:

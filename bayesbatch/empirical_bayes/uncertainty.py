@@ -1,19 +1,20 @@
-"""How far each segment's estimate may be from the truth, once the fitted prior is admitted to be a guess.
+"""Intervals under a fitted prior: each segment's posterior is averaged over the plausible priors, and the conjugate
+distribution nearest to that average in Kullback–Leibler divergence stands for it.
 
 The prior's spread is averaged over, with weights of marginal likelihood times √c / (1 + c²), a density in the
 coefficient of variation c. Without the √c, so much weight sits near no spread that a spread which is only just
 detectable is covered 90% of the time. The location is flat, and is integrated out by Laplace's method.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
 from bayesbatch.core.arrays import Floats
-from bayesbatch.numerics.distributions import Beta, Distribution, Gamma, Normal
+from bayesbatch.numerics.distributions import Distribution
 from bayesbatch.numerics.marginal import Marginal
+from bayesbatch.numerics.projection import Component, nearest
 from bayesbatch.numerics.special import floats
 
 _LONGEST_STEP = 0.4
@@ -22,21 +23,8 @@ _STEP_IN_ERRORS = 1.6
 _NEGLIGIBLE_LOG_WEIGHT = 7.0
 _MOST_STEPS = 400
 _SCORING_STEPS = 12
-_LEAST_SHAPE = 0.1
-"""With its mean held, a gamma or beta of smaller shape than this has a lower upper limit, not a higher one."""
-_ALMOST_ALL_LOST = 1e-12 - 1
 
 _Pool = Callable[[Floats], Floats]
-
-
-class Errors(NamedTuple):
-    """By segment, two variances about an estimate of the parameter."""
-
-    squared: Floats
-    """The mean squared error."""
-    for_interval: Floats
-    """At least that. With few events the truth may be a small fraction of the estimate, which costs little squared
-    error. So this is the variance of the gamma that is nearest in Kullback–Leibler divergence, if that is larger."""
 
 
 @dataclass(frozen=True)
@@ -102,57 +90,13 @@ def _near_peak(marginal: Marginal, pool: _Pool, unit: Floats) -> tuple[Floats, F
     return location, spread, information**-0.5
 
 
-def errors_about(marginal: Marginal, posterior: Distribution) -> Errors:
-    """Each segment's errors about the mean of its plain posterior."""
-    each, (estimate, _) = marginal.groups.each, posterior.moments()
-    # A probability's skew comes from the nearer end of its range.
-    edge = floats(estimate > 0.5) if isinstance(posterior, Beta) else 0.0
-    room, is_skewed = estimate - edge, isinstance(posterior, Gamma | Beta)
-    squared, divergence = np.zeros_like(estimate), np.zeros_like(estimate)
-    for node in plausible_priors(marginal):
-        mean, variance, sensitivity = marginal.posterior(node.location, node.spread)
-        variance, miss = variance + sensitivity**2 * each(node.location_variance), mean - estimate
-        squared += each(node.weight) * (variance + miss**2)
-        if is_skewed:
-            change = np.maximum(miss / room, _ALMOST_ALL_LOST)
-            own = _log_gap_of(variance / (room * (1 + change)) ** 2)
-            divergence += each(node.weight) * (change - np.log1p(change) + own)
-    return Errors(squared, np.maximum(squared, room**2 * _relative_variance_of(divergence)) if is_skewed else squared)
+def averaged_posterior(marginal: Marginal, plain: Distribution) -> Distribution:
+    """For each segment, the distribution of the plain posterior's kind that is nearest to the averaged posterior."""
+    each, nodes = marginal.groups.each, plausible_priors(marginal)
 
+    def components() -> Iterator[Component]:
+        for node in nodes:
+            mean, variance, sensitivity = marginal.posterior(node.location, node.spread)
+            yield Component(each(node.weight), mean, variance, sensitivity**2 * each(node.location_variance))
 
-def _log_gap_of(relative_variance: Floats) -> Floats:
-    """log(mean) − mean(log) of a gamma variable with that variance over its squared mean, to within 2%."""
-    return relative_variance * (relative_variance + 3) / (relative_variance + 6)
-
-
-def _relative_variance_of(log_gap: Floats) -> Floats:
-    """The inverse of `_log_gap_of`."""
-    return 12 * log_gap / (3 - log_gap + np.sqrt((3 - log_gap) ** 2 + 24 * log_gap))
-
-
-def widened(posterior: Distribution, error: Floats, inflation: float = 1.0) -> Distribution:
-    """The distribution of the same kind and mean whose variance is the squared error, but no less than it was.
-
-    `inflation` multiplies that variance, for a noise that was itself estimated.
-    """
-    mean, sd = posterior.moments()
-    share = sd**2 / np.maximum(error, sd**2) / inflation
-    if not isinstance(posterior, Gamma | Beta):
-        return Normal(mean, sd / np.sqrt(share))
-    first, second = posterior.parameters.values()
-    smallest = first
-    if isinstance(posterior, Beta):
-        share, smallest = share - (1 - share) / (first + second), np.minimum(first, second)
-    share = np.maximum(share, np.minimum(_LEAST_SHAPE / smallest, 1))
-    return type(posterior)(first * share, second * share)
-
-
-def held_off_zero(wide: Distribution, plain: Distribution, shape: float) -> Distribution:
-    """A widened gamma or beta, narrowed again until its first shape is at least this one, or the plain one's.
-
-    Matching a variance piles weight against 0. That is harmless to the parameter, but makes its reciprocal vast.
-    """
-    assert isinstance(wide, Gamma | Beta)
-    (first, second), (own, _) = wide.parameters.values(), plain.parameters.values()
-    factor = np.maximum(np.minimum(own, shape) / first, 1)
-    return type(wide)(first * factor, second * factor)
+    return nearest(plain, components())

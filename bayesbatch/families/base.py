@@ -48,6 +48,8 @@ class Family(ABC):
     name: ClassVar[str]
     required: ClassVar[tuple[str, ...]] = ()
     """The positive numbers that its call must give. Each is kept as the attribute of that name."""
+    optional: ClassVar[tuple[str, ...]] = ()
+    """One that it may leave out, to have it measured."""
     help: ClassVar[Help]
     example: ClassVar[Example]
 
@@ -56,6 +58,8 @@ class Family(ABC):
     counts: ClassVar[bool] = False
     single_observation: ClassVar[bool] = False
     takes_base_rate: ClassVar[bool] = False
+    mean_follows_variance: ClassVar[bool] = False
+    """Whether the expected value depends on the variance as well as on the parameter."""
     reducer: ClassVar[Literal["sum", "max", "keep"]] = "sum"
 
     parameter: ClassVar[str]
@@ -78,8 +82,8 @@ class Family(ABC):
 
     @classmethod
     def from_call(cls, call: Call) -> Self:
-        call.expect(cls.required)
-        return cls(*map(call.positive, cls.required))
+        call.expect(cls.required, cls.optional)
+        return cls(*(call.positive(name) for name in (*cls.required, *cls.optional) if name in call.arguments))
 
     @property
     def arguments(self) -> Mapping[str, float | str]:
@@ -113,7 +117,12 @@ class Family(ABC):
         return False
 
     def with_variance(self, variance: float) -> "Family":
+        """The family in which one unit of exposure with a mean of 1 has this variance, if it has such a parameter."""
         return self
+
+    def rescaled(self, dispersion: float) -> "Family":
+        """The family whose variance is so many times this one's, if it has such a parameter."""
+        return self.with_variance(dispersion * float(self.variance(floats(1))))
 
     def statistic(self, value: Floats) -> Floats:
         """What one observation contributes, before its reducer."""

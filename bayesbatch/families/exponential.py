@@ -12,7 +12,7 @@ class Exponential(GammaAmounts):
     """The gamma family of shape 1."""
 
     name = "exponential"
-    required = ()
+    optional = ()
     help = replace(
         GammaAmounts.help,
         usage="exponential",
@@ -29,3 +29,6 @@ class Exponential(GammaAmounts):
         lambda random, size: random.gamma(16, 1 / 37_500, size),
         lambda random, rate, claims: np.round(random.gamma(claims, 1 / rate), 2),
     )
+
+    def __init__(self) -> None:
+        super().__init__(1.0)

@@ -1,5 +1,6 @@
-"""Positive amounts with a known shape."""
+"""Positive amounts, whose shape is typed or measured."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from types import MappingProxyType
 from typing import ClassVar
@@ -52,10 +53,10 @@ class GammaAmounts(Family):
     """The total of n amounts is Gamma(shape × n, rate). A nil amount counts as one of them."""
 
     name = "gamma"
-    required: ClassVar[tuple[str, ...]] = ("shape",)
+    optional: ClassVar[tuple[str, ...]] = ("shape",)
     help = Help(
         usage="gamma(shape=k)",
-        purpose="How large amounts are, with a known shape: claim severity, repair cost.",
+        purpose="How large amounts are: claim severity, repair cost. Without a shape, it is measured within segments.",
         likelihood="amount ~ Gamma(shape × claims, rate), with mean shape / rate for each claim",
         row_meaning="an amount, and how many claims or observations it covers",
         conjugate_prior="gamma(shape, rate) on the rate, with shape = k × tau + 1 and rate = eta",
@@ -77,10 +78,21 @@ class GammaAmounts(Family):
     domain = mean_range = (0.0, np.inf)
     link = "log"
 
-    def __init__(self, shape: float = 1.0) -> None:
+    def __init__(self, shape: float = np.nan) -> None:
         self.shape = shape
         self.mean = Reciprocal(shape)
         self.conjugate: GammaOnAmounts = GammaOnAmounts(shape)
+
+    @property
+    def arguments(self) -> Mapping[str, float | str]:
+        return {"shape": self.shape} if self.optional and not self.estimates_variance else super().arguments
+
+    @property
+    def estimates_variance(self) -> bool:
+        return bool(np.isnan(self.shape))
+
+    def with_variance(self, variance: float) -> Family:
+        return GammaAmounts(1 / variance)
 
     def variance(self, mean: Floats) -> Floats:
         return mean**2 / self.shape

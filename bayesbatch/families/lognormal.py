@@ -9,7 +9,7 @@ from bayesbatch.core.arrays import Floats
 from bayesbatch.core.experience import SufficientStatistics
 from bayesbatch.core.issues import Code
 from bayesbatch.core.table import RowFault
-from bayesbatch.families.base import AMOUNT_NAMES, NOT_POSITIVE, REPEAT_NAMES
+from bayesbatch.families.base import AMOUNT_NAMES, NOT_POSITIVE, REPEAT_NAMES, Family
 from bayesbatch.families.help import Example, Help
 from bayesbatch.families.normal import NormalValues
 from bayesbatch.numerics.distributions import Distribution
@@ -26,7 +26,7 @@ class Lognormal(NormalValues):
     """The normal family on log(y), with variance sigma²."""
 
     name = "lognormal"
-    required = ("sigma",)
+    required, optional = ("sigma",), ()
     help = Help(
         usage="lognormal(sigma=s)",
         purpose="How large skewed amounts are, with a known sigma: individual claims, lengths of stay.",
@@ -46,7 +46,7 @@ class Lognormal(NormalValues):
 
     value_names = AMOUNT_NAMES
     exposure_names = REPEAT_NAMES
-    single_observation = True
+    single_observation = mean_follows_variance = True
     parameter = "mu"
     labels = MappingProxyType({"mean": "mean {value}", "median": "median {value}"})
     mean_range = (0.0, np.inf)
@@ -54,6 +54,9 @@ class Lognormal(NormalValues):
     def __init__(self, sigma: float) -> None:
         super().__init__(sigma * sigma)
         self.sigma, self.mean = sigma, Exponentiated(sigma * sigma / 2)
+
+    def with_variance(self, variance: float) -> Family:
+        return Lognormal(variance**0.5)
 
     @property
     def transforms(self) -> Mapping[str, Transform]:

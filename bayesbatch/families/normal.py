@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from types import MappingProxyType
-from typing import Self
+from typing import ClassVar
 
 import numpy as np
 
@@ -12,7 +12,6 @@ from bayesbatch.core.experience import SufficientStatistics
 from bayesbatch.families.base import Family, Likelihood
 from bayesbatch.families.conjugate import NaturalConjugate
 from bayesbatch.families.help import Example, Help
-from bayesbatch.formulas.parser import Call
 from bayesbatch.numerics.distributions import Distribution, Normal
 from bayesbatch.numerics.marginal import NormalMarginal
 from bayesbatch.numerics.points import Landmark, Point
@@ -61,6 +60,7 @@ class NormalValues(Family):
     """The total of weight w is normal, with mean w × mean and variance w × `unit_variance`."""
 
     name = "normal"
+    optional: ClassVar[tuple[str, ...]] = ("variance",)
     help = Help(
         usage="normal(variance=v)",
         purpose="The level of a measurement or a ratio. Without a variance, it is estimated within segments.",
@@ -89,11 +89,6 @@ class NormalValues(Family):
         self.unit_variance = unit_variance
         self.conjugate: NormalNormal = NormalNormal(unit_variance)
 
-    @classmethod
-    def from_call(cls, call: Call) -> Self:
-        call.expect(cls.required, optional=() if cls.required else ["variance"])
-        return cls(*map(call.positive, call.arguments))
-
     @property
     def arguments(self) -> Mapping[str, float | str]:
         return super().arguments if self.required or self.estimates_variance else {"variance": self.unit_variance}
@@ -102,7 +97,7 @@ class NormalValues(Family):
     def estimates_variance(self) -> bool:
         return bool(np.isnan(self.unit_variance))
 
-    def with_variance(self, variance: float) -> "NormalValues":
+    def with_variance(self, variance: float) -> Family:
         return NormalValues(float(variance))
 
     def variance(self, mean: Floats) -> Floats:

@@ -9,7 +9,7 @@ from bayesbatch.core.arrays import Floats
 from bayesbatch.core.experience import SufficientStatistics
 from bayesbatch.core.issues import Code
 from bayesbatch.core.table import RowFault
-from bayesbatch.families.base import REPEAT_NAMES
+from bayesbatch.families.base import REPEAT_NAMES, Family
 from bayesbatch.families.gamma import GammaAmounts
 from bayesbatch.families.help import Example, Help
 from bayesbatch.formulas.parser import number_text
@@ -26,7 +26,7 @@ class ParetoLosses(GammaAmounts):
     """
 
     name = "pareto"
-    required = ("minimum",)
+    required, optional = ("minimum",), ()
     help = Help(
         usage="pareto(minimum=x)",
         purpose="How heavy the tail of large losses is, above a known threshold.",
@@ -50,8 +50,11 @@ class ParetoLosses(GammaAmounts):
     labels = MappingProxyType({"index": "tail index of {value}"})
 
     def __init__(self, minimum: float) -> None:
-        super().__init__()
+        super().__init__(1.0)
         self.minimum, self.mean = minimum, None
+
+    def with_variance(self, variance: float) -> Family:
+        return self
 
     @quietly
     def statistic(self, value: Floats) -> Floats:

@@ -101,6 +101,11 @@ class Distribution(Parameterised, Density):
         """The log density, inside the support."""
         return self.log_kernel(as_point(values)) + self.where_proper(self.log_constant())
 
+    def where(self, kept: Bools, other: "Distribution") -> Self:
+        """Its own parameters where `kept`, and another's of the same kind elsewhere."""
+        pairs = zip(self.parameters.values(), other.parameters.values(), strict=True)
+        return type(self)(*(np.where(kept, *pair) for pair in pairs))
+
     def where_proper(self, values: ArrayLike, also: Bools | bool = True) -> Floats:
         return np.where(self.proper & also, values, np.nan)
 

@@ -48,6 +48,14 @@ class Analysis:
     subject: Subject | None = None
 
     @property
+    def percent(self) -> bool:
+        """Whether the estimate reads best as a percentage: a probability, or a ratio of actual to expected."""
+        if not self.result:
+            return False
+        model = self.result.model
+        return model.family.link != "identity" if model.against_expected else model.quantity == "probability"
+
+    @property
     def sheet(self) -> str:
         """The name of its result sheet."""
         return self.settings.analysis or "Results"

@@ -2,40 +2,43 @@
 
 import numpy as np
 
-from bayesbatch.core.arrays import Bools, Floats
+from bayesbatch.core.arrays import Floats
 from bayesbatch.core.experience import SufficientStatistics
 from bayesbatch.numerics.propriety import YES
 from bayesbatch.numerics.special import quietly
 from bayesbatch.priors.distribution import ParameterDistribution
 
 CONFLICT_BELOW = 0.001
-_PRIOR_TAIL = 0.02
+_PRIOR_TAILS = (0.5, 0.12)
 
 
 @quietly
-def prior_conflicts(prior: ParameterDistribution, sums: SufficientStatistics, log_marginal: Floats) -> Bools:
-    """Whether the chance of a statistic at least this far out, on either side, is below `CONFLICT_BELOW`.
+def tail_chance(prior: ParameterDistribution, sums: SufficientStatistics, log_marginal: Floats, below: float) -> Floats:
+    """The prior chance of a statistic at least this far out, on its own side. It is 1 wherever it is not `below`.
 
-    Two lower bounds clear most segments cheaply. A count's tail is at least its own mass. And any tail is at
-    least the prior's last 2% times the tail under the parameter at which that 2% begins.
+    Lower bounds clear most segments cheaply. A count's tail is at least its own mass. And any tail is at least the
+    prior's last p times the tail under the parameter at which that p begins.
     """
-    family, conflicts = prior.family, np.zeros(len(sums.exposure), bool)
+    family, chances = prior.family, np.ones(len(sums))
     if not (conjugate := family.conjugate):
-        return conflicts
+        return chances
     suspects = (prior.propriety == YES) & (sums.exposure > 0) & (log_marginal != -np.inf)
     if family.counts:
-        suspects &= ~(log_marginal >= np.log(CONFLICT_BELOW))
-    rows = np.flatnonzero(suspects)
-    if not len(rows):
-        return conflicts
-    exposure = sums.exposure[rows]
-    for upper in (False, True):
-        edge = sums.statistic[rows] - (upper and family.counts)
-        parameter = prior.parameter_quantile(
-            1 - _PRIOR_TAIL if upper == conjugate.statistic_rises else _PRIOR_TAIL, rows
-        )
-        bound = _PRIOR_TAIL * np.abs(upper - conjugate.sampling_cdf(edge, exposure, parameter))
-        if (doubtful := ~(bound >= CONFLICT_BELOW)).any():
-            tail = np.abs(upper - prior.statistic_cdf(edge[doubtful], exposure[doubtful], rows[doubtful]))
-            conflicts[rows[doubtful]] |= tail < CONFLICT_BELOW
-    return conflicts
+        suspects &= ~(log_marginal >= np.log(below))
+    if not len(every := np.flatnonzero(suspects)):
+        return chances
+    at_median = conjugate.sampling_cdf(
+        sums.statistic[every], sums.exposure[every], prior.parameter_quantile(0.5, every)
+    )
+    for upper, least in ((False, at_median), (True, 1 - at_median)):
+        rows = every[~(_PRIOR_TAILS[0] * least >= below)]
+        edge, exposure = sums.statistic[rows] - (upper and family.counts), sums.exposure[rows]
+        if len(rows):
+            last = _PRIOR_TAILS[1]
+            parameter = prior.parameter_quantile(1 - last if upper == conjugate.statistic_rises else last, rows)
+            left = ~(last * np.abs(upper - conjugate.sampling_cdf(edge, exposure, parameter)) >= below)
+            rows, edge, exposure = rows[left], edge[left], exposure[left]
+        if len(rows):
+            tail = np.abs(upper - prior.statistic_cdf(edge, exposure, rows))
+            chances[rows] = np.where(tail < below, tail, chances[rows])
+    return chances

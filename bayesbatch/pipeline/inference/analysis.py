@@ -1,5 +1,7 @@
 """Reports an analysis: its tables, its warnings, and the sentences that say what was done."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
@@ -7,34 +9,43 @@ from bayesbatch.core.arrays import Floats
 from bayesbatch.core.experience import segment_names
 from bayesbatch.core.issues import Code, Issue, warning
 from bayesbatch.core.settings import Settings
-from bayesbatch.pipeline.inference.description import Subject, model_sentence, notes, prior_sentence
+from bayesbatch.core.wording import canonical
+from bayesbatch.pipeline.inference.description import Subject, model_sentence, notes, prior_sentence, quantity_label
+from bayesbatch.pipeline.inference.diagnostics import diagnose
 from bayesbatch.pipeline.inference.flags import flag_warnings
 from bayesbatch.pipeline.inference.product import product
 from bayesbatch.pipeline.inference.results_table import Figures, result_columns, results_table
 from bayesbatch.pipeline.inference.update import AnalysisResult
 from bayesbatch.pipeline.result import Analysis
 
+_COUNT_WORD = re.compile(r"(^|_)(claims|counts?|observations|events|cases|number|n)($|_)")
+
 
 def report(result: AnalysisResult, subject: Subject, next_exposure: Floats | None, issues: list[Issue]) -> Analysis:
     """The analysis as the writers take it. Its warnings are added to `issues`."""
     model, settings, keys = result.model, result.model.settings, result.experience.keys
+    if settings.full_credibility:
+        _require_counts(result, subject)
     (columns, flags), where = result_columns(result), settings.analysis or "Results"
     if next_exposure is not None:
         columns |= _predictions(result, next_exposure, columns["upper"], issues)
-    issues += [*result.dispersion.issues, *flag_warnings(flags, keys, where)]
+    issues += [*diagnose(result, columns), *flag_warnings(flags, keys, where)]
     table = results_table(keys, columns, flags)
     if model.quantity and len(unknown := np.flatnonzero(table["posterior_proper"] == "unknown")):
         names = segment_names(keys, unknown)
         message = f"It cannot be settled whether the posterior of {names} is a distribution, so it has no estimate."
         issues.append(warning(Code.UNKNOWN_PROPRIETY, where, message))
+    tables = {name: each for fitted in result.fits.values() for name, each in fitted.fit.tables.items()}
+    if (levels := result.dispersion.levels) and model.takes_period_levels:
+        tables["Periods"] = levels.table()
     return Analysis(
         settings,
         table,
-        model.family.quantity_label(model.quantity, subject.value, subject.exposure),
+        quantity_label(model, subject),
         model_sentence(model, subject),
-        prior_sentence(result, table),
+        prior_sentence(result, table, subject),
         (*subject.notes, *notes(result)),
-        tables := {name: each for fitted in result.fits.values() for name, each in fitted.fit.tables.items()},
+        tables,
         levels=tables.get("Levels"),
         curves=result.posterior,
         result=result,
@@ -46,7 +57,7 @@ def report_product(settings: Settings, first: Analysis, second: Analysis, issues
     """The product of two analyses that have the same segments."""
     assert first.result and second.result
     keys = first.result.experience.keys
-    columns, flags = product(first.result, second.result, settings.level, settings.threshold)
+    columns, flags = product(first.result, second.result, settings.level, settings.threshold, settings.benchmark)
     issues += flag_warnings(flags, keys, settings.analysis)
     table = results_table(keys, {"exposure": first.table["exposure"], **columns}, flags)
     model = f"The product of {first.sheet} and {second.sheet}, segment by segment, taken to be independent."
@@ -55,9 +66,21 @@ def report_product(settings: Settings, first: Analysis, second: Analysis, issues
 
 def prior_fit(result: AnalysisResult) -> pd.DataFrame:
     """The rows of Prior fit, which typed priors do not have."""
-    dispersion = (result.dispersion.factor or 1.0) if result.model.family.counts else np.nan
+    dispersion = (result.dispersion.factor or 1.0) if result.model.family.counts else result.dispersion.factor
     tables = [each.fit.table.assign(method=method.call, dispersion=dispersion) for method, each in result.fits.items()]
     return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
+
+
+def _require_counts(result: AnalysisResult, subject: Subject) -> None:
+    """Full credibility is earned by a number of claims. Premium, or any other weight, cannot stand for that."""
+    settings, exposure = result.model.settings, result.experience["exposure"]
+    named_as_count = not subject.exposure or _COUNT_WORD.search(canonical(subject.exposure))
+    if not (result.model.family.counts or settings.claim_counts or (named_as_count and (exposure % 1 == 0).all())):
+        message = (
+            f"full_credibility needs a number of claims, and nothing shows that {subject.exposure} is one. "
+            f"To name the column that counts them, even if it is that one, {settings.remedy('claim_counts')}."
+        )
+        raise settings.refusal("full_credibility", message, Code.MISSING_SETTING)
 
 
 def _predictions(result: AnalysisResult, exposure: Floats, upper: Floats, issues: list[Issue]) -> Figures:

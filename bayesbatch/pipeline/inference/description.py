@@ -23,6 +23,14 @@ class Subject:
     """Sentences that say how the rows were prepared."""
 
 
+def quantity_label(model: Model, subject: Subject) -> str:
+    """What the estimate is, short enough for an axis."""
+    if model.against_expected:
+        return f"{'actual less expected' if model.family.link == 'identity' else 'actual-to-expected'} {subject.value}"
+    label = model.family.quantity_label(model.quantity, subject.value, subject.exposure)
+    return label.replace(" per unit of ", f" per {figure(per)} ") if (per := model.settings.per) else label
+
+
 def model_sentence(model: Model, subject: Subject) -> str:
     family, settings = model.family, model.settings
     if settings.standard_error:
@@ -30,27 +38,38 @@ def model_sentence(model: Model, subject: Subject) -> str:
     if family.single_observation:
         return f"Family {family.call}: each {subject.value} is a single observation."
     against = subject.exposure or "one unit for each row"
-    if settings.base_rate or settings.standardise_by:
-        against += f" × {settings.base_rate or 'the pooled rate by ' + ', '.join(settings.standardise_by)}"
+    if model.against_expected:
+        adjustments = [f"at {settings.base_rate}"] * bool(settings.base_rate)
+        adjustments += [f"for its mix of {listed(settings.standardise_by)}"] * bool(settings.standardise_by)
+        against = f"what is expected of {against} {' and '.join(adjustments)}"
     return (
         f"Family {family.call}, for {subject.value} against {against}. Convention {model.convention}: "
         f"{CONVENTIONS[str(model.convention)]}."
     )
 
 
-def prior_sentence(result: AnalysisResult, table: pd.DataFrame) -> str:
-    """Where the priors came from, and how much exposure they are worth."""
-    model, sentences = result.model, []
+def prior_sentence(result: AnalysisResult, table: pd.DataFrame, subject: Subject) -> str:
+    """Where the priors came from, and how much data they are worth."""
+    model, sentences, units = result.model, [], "units of exposure"
+    if model.against_expected:
+        units = (
+            f"expected {subject.value}"
+            if model.family.link == "log" and model.family.counts
+            else subject.exposure or "rows"
+        )
+    per = 1.0 if model.against_expected else model.settings.per or 1.0
     if model.table:
         sentences.append(f"Priors come from {counted(len(model.table.rows), 'row')} of {model.table.name}.")
     elif not model.estimators:
         weight = table["prior_tau"].iloc[0] if "prior_tau" in table else np.nan
-        worth = f", which is worth {figure(weight)} units of exposure" if weight > 0 else ""
+        worth = f", which is worth {figure(weight * per)} {units}" if weight > 0 else ""
         sentences.append(f"The prior was typed: {model.settings.prior}{worth}.")
     for estimator, each in result.fits.items():
         # The sums were divided by the dispersion, so the prior is worth that much more of the user's own exposure.
-        rows = each.fit.table.assign(prior_weight=each.fit.table["prior_weight"] * (result.dispersion.factor or 1))
-        sentences.append(estimator.describe(rows, listed(model.peer_columns), "units of exposure"))
+        weights = each.fit.table["prior_weight"] * (result.dispersion.factor or 1) * per
+        sentences.append(
+            estimator.describe(each.fit.table.assign(prior_weight=weights), listed(model.peer_columns), units)
+        )
     return " ".join(dict.fromkeys(sentences))
 
 
@@ -65,8 +84,26 @@ def notes(result: AnalysisResult) -> Iterator[str]:
             yield f"Its weight halves every {figure(half_life)} {periods.step}{'s' * (half_life != 1)}."
     if settings.previous:
         yield f"It includes the sums in {Path(settings.previous).name}. Reconciliation covers only the new rows."
-    yield from result.dispersion.notes
+    yield from _dispersion_notes(result)
     if result.fits and settings.prior_uncertainty:
         yield "Intervals allow for the uncertainty in the fitted prior."
     elif result.fits:
         yield "Intervals take the fitted prior as known, so they are too narrow where segments are few."
+
+
+def _dispersion_notes(result: AnalysisResult) -> Iterator[str]:
+    model, dispersion, ratio = result.model, result.dispersion, result.dispersion.measured
+    source = "about each segment's own line" if ratio.between == "line" else f"between each segment's {ratio.between}s"
+    if model.family.estimates_variance:
+        ((name, value),) = dispersion.family.arguments.items()
+        yield f"The {name} of one unit of exposure was measured at {figure(float(value))}, {source}."
+    elif ratio.freedom and model.settings.dispersion is None:
+        outcome = "which is allowed for" if dispersion.overdispersed else "so no adjustment was made"
+        yield f"Dispersion {source} measured {figure(ratio.value, 3)}, {outcome}."
+    if model.settings.dispersion not in (None, 1):
+        yield f"Both sums were divided by the given dispersion of {figure(model.settings.dispersion or 1)}."
+    if (levels := dispersion.levels) and model.takes_period_levels:
+        yield "Each period's level was taken out, so estimates are at the average level."
+        if model.settings.next_exposure != "" and (effect := levels.forecast(follow=True)[0]):
+            words = f"{np.exp(effect):.1%} of" if levels.are_multiples else f"{effect:+,.4g} from"
+            yield f"Predictions are at next year's level, which is put at {words} the average."

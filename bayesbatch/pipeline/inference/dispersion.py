@@ -1,159 +1,195 @@
-"""How much a segment's results move by chance: a normal's variance, the dispersion of counts, and period effects.
+"""Measures how noisy the data is: the dispersion φ, a shape or variance that was left out, and period effects.
 
 All are measured on undecayed cells. Decay shrinks old cells' residuals, and would hide the noise.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 from bayesbatch.core.arrays import Floats
 from bayesbatch.core.experience import PERIOD, SEGMENT, Experience
-from bayesbatch.core.issues import Code, Issue, warning
-from bayesbatch.core.settings import Settings
-from bayesbatch.core.wording import figure, listed
+from bayesbatch.core.issues import Code
 from bayesbatch.empirical_bayes.lines import Lines
 from bayesbatch.families import Family
-from bayesbatch.numerics.groups import Groups, quotient
+from bayesbatch.numerics.groups import quotient
 from bayesbatch.pipeline.inference.model import Model
+from bayesbatch.pipeline.inference.period_levels import PeriodLevels
 
 _EVIDENT_RATIO = 1.2
 _EVIDENT_CHANCE = 0.001
 _ROUNDING = 1e-14
-_PERIODS_SHOWN = 12
 
 
-@dataclass(frozen=True)
-class Dispersion:
-    """What was measured, or given. A fitted prior uses all of it, and a typed prior only what the user asked for."""
+class Ratio(NamedTuple):
+    """A measured variance over the family's own, the degrees of freedom of its χ², and what it was measured between."""
 
-    family: Family
-    """With its variance, if that had to be estimated."""
-    factor: float | None = None
-    """What a fitted prior's sums are divided by."""
-    overdispersed: bool = False
-    period_variance: float = 0.0
-    freedom: float = np.inf
-    """The degrees of freedom behind an estimated variance or dispersion."""
-    issues: tuple[Issue, ...] = ()
-    notes: tuple[str, ...] = ()
+    value: float = 1.0
+    freedom: float = 0.0
+    between: str = "period"
 
     @property
-    def inflation(self) -> float:
-        """The variance of Student's t: what an estimated scale adds to an error, held finite on few degrees."""
-        return 1 + 2 / max(self.freedom - 2, 1)
+    def evident(self) -> bool:
+        """Whether it is both large and beyond chance."""
+        beyond_chance = self.freedom > 0 and special.chdtrc(self.freedom, self.value * self.freedom) < _EVIDENT_CHANCE
+        return bool(self.value >= _EVIDENT_RATIO and beyond_chance)
+
+
+@dataclass(frozen=True, eq=False)
+class Dispersion:
+    """What was measured, or given."""
+
+    family: Family
+    """With its shape or variance, if that was left to be measured."""
+    measured: Ratio
+    factor: float | None = None
+    """φ, if it was given or is evident, and the family does not already allow for it."""
+    overdispersed: bool = False
+    """Whether the data contradicts the family as it was typed."""
+    levels: PeriodLevels | None = None
+    """The periods' levels, if they evidently differ."""
+    inflation: float = 1.0
+    """The variance of Student's t: what having to estimate the noise adds to an error."""
 
 
 def measure_dispersion(model: Model, experience: Experience) -> Dispersion:
-    """What the settings give, or else what the experience shows."""
-    family, settings = model.family, model.settings
-    if settings.dispersion is not None:
-        note = f"Both sums were divided by the given dispersion of {figure(settings.dispersion)}."
-        return Dispersion(family, settings.dispersion, notes=() if settings.dispersion == 1 else (note,))
+    """The noise of one analysis. Stops if a shape or variance was left out and cannot be measured."""
+    family, given = model.family, model.settings.dispersion
+    if not family.natural or experience.lumped:
+        return Dispersion(family, Ratio(), given)
+    unit = family.with_variance(1.0) if family.estimates_variance else family
+    levels, ratio = _period_levels(model, unit, experience)
+    if not family.counts:
+        taken_out = levels if model.takes_period_levels else None
+        ratio = _of_amounts(model, unit, taken_out.taken_out if taken_out else experience, _fitted_levels(taken_out))
+    inflation = 1 + 2 / max(ratio.freedom - 2, 1)
     if family.estimates_variance:
-        return _normal_variance(family, experience, settings, any(each.needs_order for each in model.estimators))
-    if family.counts and experience.periods and len(experience.periods.labels) > 1 and not experience.lumped:
-        return _count_dispersion(family, experience, settings, bool(model.estimators))
-    return Dispersion(family)
+        _require_measured(model, experience, ratio)
+        return Dispersion(unit.rescaled(ratio.value), ratio, given, False, levels, inflation)
+    if given is not None or not ratio.evident:
+        return Dispersion(family, ratio, given, False, levels)
+    if family.mean_follows_variance and not model.has_typed_priors:
+        return Dispersion(family.rescaled(ratio.value), ratio, None, True, levels, inflation)
+    return Dispersion(family, ratio, ratio.value, True, levels, inflation)
 
 
-def _normal_variance(family: Family, experience: Experience, settings: Settings, about_lines: bool) -> Dispersion:
-    squares = freedom = 0.0
-    totals, weight, cells = experience.totals, experience["weight"], experience.periods
-    if about_lines:
-        lines = Lines.through(experience)
-        spare = np.maximum(lines.periods - 2, 0)
-        if freedom := spare.sum():
-            squares = quotient(lines.squares, spare)[spare > 0].mean() * freedom
-    elif cells:
-        own = quotient(totals["statistic"], totals["weight"])[experience[SEGMENT]]
-        squares = quotient((experience["statistic"] - weight * own) ** 2, weight).sum()
-        freedom = int(np.count_nonzero(weight) - np.count_nonzero(totals["weight"]))
-    else:
-        squares, freedom = totals["squares"].sum(), np.maximum(totals["exposed"] - 1, 0).sum()
-    unit = "period" if cells else "row"
-    if not freedom or squares <= _ROUNDING**2 * quotient(totals["statistic"] ** 2, totals["weight"]).sum():
-        few = f"no segment has {'three' if about_lines else 'two'} {unit}s with weight"
-        steady = f"every segment's {unit}s {'lie on a straight line' if about_lines else 'have the same value'}"
-        by_row = f" To measure it between rows, {settings.remedy('period', 'none')}." * bool(cells and not about_lines)
-        message = (
-            f"normal estimates its variance within segments, but {steady if freedom else few}. "
-            f"Give the variance, as in normal(variance=100), or {settings.remedy('standard_error')}.{by_row}"
-        )
-        raise settings.refusal("family", message, Code.TOO_THIN_TO_FIT)
-    variance = float(squares / freedom)
-    source = "about each segment's own line" if about_lines else f"between each segment's {unit}s"
-    note = f"The variance of one unit of exposure was estimated at {figure(variance)}, {source}."
-    return Dispersion(family.with_variance(variance), freedom=float(freedom), notes=(note,))
+def _period_levels(model: Model, family: Family, experience: Experience) -> tuple[PeriodLevels | None, Ratio]:
+    """The periods' levels if they evidently differ, and the dispersion that is left after them."""
+    if not experience.periods or len(experience.periods.labels) < 2 or not experience["weight"].any():
+        return None, Ratio()
 
+    def fitted(*, settle: bool) -> tuple[PeriodLevels, Ratio]:
+        levels = PeriodLevels.fitted(family, experience, model.settings.half_life, settle=settle)
+        if family.counts:
+            return levels, _of_counts(levels)
+        return levels, _of_amounts(model, family, levels.taken_out, _fitted_levels(levels))
 
-def _evident(ratio: float, freedom: float) -> bool:
-    """Whether a χ² statistic over its degrees of freedom is both large and beyond chance."""
-    return bool(freedom > 0 and ratio >= _EVIDENT_RATIO and special.chdtrc(freedom, ratio * freedom) < _EVIDENT_CHANCE)
-
-
-def _count_dispersion(family: Family, experience: Experience, settings: Settings, fitted: bool) -> Dispersion:
-    assert experience.periods
-    labels, statistic, weight = experience.periods.labels, experience["statistic"], experience["weight"]
-    owner, period = Groups(experience[SEGMENT], len(experience)), Groups(experience[PERIOD], len(labels))
-    own = owner.each(quotient(owner.total(statistic), owner.total(weight)))
-    actual, expected = period.total(statistic), period.total(weight * own)
-    levels = quotient(actual, expected)
-
-    mean = own * period.each(levels)
-    variance = weight * family.variance(mean)
-    counts = variance > 0
-    freedom = counts.sum() - np.count_nonzero(owner.total(counts)) - np.count_nonzero(period.total(counts)) + 1
-    squares = quotient((statistic - weight * mean) ** 2, variance).sum()
-    measured = counts.any() and freedom > 0
-    dispersion = float(squares / freedom) if measured else 1.0
-
-    found = Dispersion(family)
-    if _evident(dispersion, freedom):
-        issue = _overdispersed(dispersion, settings, fitted)
-        found = Dispersion(family, dispersion, overdispersed=True, freedom=float(freedom), issues=(issue,))
-    if measured:
-        applied = found.overdispersed and fitted
-        outcome = "both sums were divided by it" if applied else "no adjustment was made"
-        found = replace(found, notes=(f"Dispersion between periods measured {figure(dispersion, 3)}, and {outcome}.",))
-
-    chance = period.total(weight * family.variance(own)) * max(dispersion, 1)
-    others = int(np.count_nonzero(chance > 0)) - 1
-    if not _evident(quotient((actual - expected) ** 2, chance).sum() / max(others, 1), others):
-        return found
-    # Weights keep a period with little exposure, whose level is mostly chance, from setting the variance.
-    share = expected / expected.sum()
-    period_variance = float((share * (levels - 1) ** 2).sum() / (share * (1 - share)).sum())
-    issue = _period_effect(labels, levels, chance, expected, settings, fitted)
-    return replace(found, period_variance=period_variance, issues=(*found.issues, issue))
-
-
-def _overdispersed(dispersion: float, settings: Settings, fitted: bool) -> Issue:
-    found = f"Counts vary between periods {figure(dispersion, 3)} times as much as the family allows."
-    if fitted:
-        action = (
-            "Both sums were divided by that, which lowers credibility and widens intervals. "
-            f"To leave them alone, {settings.remedy('dispersion', '1')}."
-        )
-    else:
-        remedy = settings.remedy("dispersion", f"{float(f'{dispersion:.3g}'):g}")
-        action = f"Credibility is too high and intervals are too narrow. To allow for it, {remedy}."
-    return warning(Code.OVERDISPERSED, settings.origin("dispersion"), f"{found} {action}")
-
-
-def _period_effect(
-    labels: tuple[str, ...], levels: Floats, chance: Floats, expected: Floats, settings: Settings, fitted: bool
-) -> Issue:
-    seen = np.flatnonzero(chance > 0)
-    surprise = np.abs(levels - 1)[seen] * expected[seen] / np.sqrt(chance[seen])
-    # The latest period is always shown, as it is the one most often incomplete.
-    surprise[-1] = np.inf
-    shown = np.sort(seen[np.argsort(-surprise, kind="stable")[:_PERIODS_SHOWN]])
-    figures = listed([f"{labels[each]} at {levels[each]:.0%}" for each in shown], total=len(seen))
-    message = (
-        f"The whole portfolio's level differs between periods. Against its average: {figures}. "
-        f"If a period is incomplete, develop it or leave it out. If the level is drifting, "
-        f"{settings.remedy('half_life')}.{' Predictive intervals allow for the difference.' * fitted}"
+    rough, ratio = fitted(settle=False)
+    totals, weight = experience.totals, experience["weight"]
+    own = quotient(totals["statistic"], totals["weight"])[experience[SEGMENT]]
+    surplus, chance = map(
+        rough.by_period.total, (experience["statistic"] - weight * own, weight * family.variance(own))
     )
-    return warning(Code.PERIOD_EFFECT, settings.origin("period"), message)
+    others = int(np.count_nonzero(chance)) - 1
+    is_known = not model.family.estimates_variance and ratio.value <= 1
+    if others < 1 or not (is_known or ratio.freedom):
+        return None, ratio
+    statistic = quotient(
+        quotient(surplus**2, chance).sum() / others, np.array(1.0 if is_known else ratio.value), np.inf
+    )
+    chance_of_more = (
+        special.chdtrc(others, others * statistic) if is_known else special.fdtrc(others, ratio.freedom, statistic)
+    )
+    return fitted(settle=True) if statistic >= _EVIDENT_RATIO and chance_of_more < _EVIDENT_CHANCE else (None, ratio)
+
+
+def _fitted_levels(levels: PeriodLevels | None) -> int:
+    """The degrees of freedom that taking levels out uses up."""
+    return int(np.count_nonzero(levels.by_period.total(levels.experience["weight"]))) - 1 if levels else 0
+
+
+def _of_counts(levels: PeriodLevels) -> Ratio:
+    """Pearson's statistic between periods, with a weight that keeps a cell with few expected events from deciding it.
+
+    With m a cell's fitted count, h its leverage and u = m / (1 + m): φ = Σ u (y − m)² / V(m) / Σ u (1 − h).
+    """
+    family, cells = levels.family, levels.experience
+    weight, segment, curvature = cells["weight"], cells[SEGMENT], family.variance_curvature
+    fitted, variance = weight * levels.means, weight * family.variance(levels.means)
+    rest = 1 - quotient(variance, cells.by_segment(variance)[segment])
+    rest *= 1 - quotient(variance, levels.by_period.total(variance)[cells[PERIOD]])
+    size = np.minimum(fitted, variance)
+    share, kurtosis = size / (1 + size), quotient(1.0, variance)
+    if curvature:
+        # The variance at a segment's own mean is biased, by half for two trials.
+        variance = quotient(variance, (1 + quotient(curvature, cells.totals["weight"]))[segment])
+        kurtosis = np.maximum(kurtosis + quotient(6 * curvature, weight), -1)
+    if (expected := share @ rest) < 1e-6:
+        return Ratio()
+    squares = share @ quotient((cells["statistic"] - fitted) ** 2, variance)
+    return Ratio(squares / expected, 2 * expected**2 / ((share**2 * rest) @ (2 + kurtosis)))
+
+
+def _of_amounts(model: Model, family: Family, experience: Experience, levels: int) -> Ratio:
+    """The squares within segments, over what the family expects of them at each segment's own mean."""
+    totals, curvature = experience.totals, family.variance_curvature
+    squares, spare, between = totals["squares"], np.maximum(totals["exposed"] - 1, 0), "row"
+    if model.family.estimates_variance and family.link == "identity" and experience.periods:
+        # As in Bühlmann–Straub, the variance of a normal is that between periods, where there are any to compare.
+        if model.fits_lines:
+            lines = Lines.through(experience)
+            spare = np.maximum(lines.periods - 2, 0)
+            return (
+                Ratio(quotient(lines.squares, spare)[spare > 0].mean(), spare.sum(), "line")
+                if spare.any()
+                else Ratio(between="line")
+            )
+        periods = np.maximum(experience.by_segment(experience["weight"] > 0) - 1, 0)
+        if periods.sum() > levels or not spare.any():
+            squares, spare, between = experience.by_segment(between_cells(experience)), periods, "period"
+    expected = spare * family.variance(quotient(totals["statistic"], totals["weight"]))
+    # The square of a mean overstates the square of the truth, by that mean's own variance.
+    unbiased = (expected - curvature * quotient(squares, totals["weight"]))[spare > 0].sum()
+    if spare.sum() <= levels or unbiased <= 0:
+        return Ratio(between=between)
+    kurtosis = (
+        6
+        * curvature
+        * quotient(experience.by_segment(quotient(experience["exposed"] ** 2, experience["weight"])), totals["exposed"])
+    )
+    left = 1 - levels / spare.sum()
+    freedom = left * 2 * expected.sum() ** 2 / (quotient(expected**2, spare) @ (2 + kurtosis))
+    return Ratio(squares[spare > 0].sum() / unbiased / left, freedom, between)
+
+
+def between_cells(experience: Experience) -> Floats:
+    """Each cell's weight times the square of its distance from its segment's mean."""
+    own = quotient(experience.totals["statistic"], experience.totals["weight"])[experience[SEGMENT]]
+    return quotient((experience["statistic"] - experience["weight"] * own) ** 2, experience["weight"])
+
+
+def _require_measured(model: Model, experience: Experience, ratio: Ratio) -> None:
+    family, settings, totals = model.family, model.settings, experience.totals
+    scale = quotient(totals["statistic"] ** 2, totals["weight"]).sum() if family.link == "identity" else 1.0
+    if ratio.freedom and ratio.value * ratio.freedom > _ROUNDING**2 * scale:
+        return
+    if ratio.between == "line":
+        reason = (
+            "every segment's periods lie on a straight line"
+            if ratio.freedom
+            else "no segment has three periods with weight"
+        )
+    else:
+        reason = (
+            f"every segment's {ratio.between}s have the same value"
+            if ratio.freedom
+            else f"no segment has two {ratio.between}s with weight"
+        )
+    (name,), other = family.optional, f", or {settings.remedy('standard_error')}" * (family.link == "identity")
+    message = (
+        f"{family.name} measures its {name} within segments, but {reason}. "
+        f"Give the {name}, as in {family.example.family}{other}."
+    )
+    raise settings.refusal("family", message, Code.TOO_THIN_TO_FIT)

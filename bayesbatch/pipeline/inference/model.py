@@ -39,8 +39,26 @@ class Model:
         return canonical(self.settings.quantity) or next(iter(self.family.quantities), "")
 
     @property
+    def against_expected(self) -> bool:
+        """Whether the estimate is actual-to-expected: a ratio, or on an identity link a difference."""
+        return bool(self.settings.base_rate or self.settings.standardise_by)
+
+    @property
     def estimators(self) -> list[Estimator]:
         return [prior for _, prior in self.priors if isinstance(prior, Estimator)]
+
+    @property
+    def has_typed_priors(self) -> bool:
+        return len(self.estimators) < len(self.priors)
+
+    @property
+    def takes_period_levels(self) -> bool:
+        return any(each.takes_period_levels for each in self.estimators)
+
+    @property
+    def fits_lines(self) -> bool:
+        """Whether each segment has a straight line through its periods."""
+        return any(each.needs_order for each in self.estimators)
 
     @property
     def peer_columns(self) -> list[str]:
@@ -52,7 +70,7 @@ class Model:
     def needs_order(self) -> bool:
         """Whether there must be periods, and in order."""
         by_settings = self.settings.half_life or self.settings.next_exposure == "last"
-        return bool(self.backtest or by_settings or any(each.needs_order for each in self.estimators))
+        return bool(self.backtest or by_settings or self.fits_lines)
 
     @property
     def periods_matter(self) -> bool:
@@ -85,7 +103,7 @@ def family_of(settings: Settings) -> Family:
         message = f"No family is chosen. To choose one, {settings.remedy('family')}: {listed(list(FAMILIES), 'or')}."
         raise settings.refusal("family", message, Code.MISSING_SETTING)
     family = parse_family(settings.family, settings.origin("family"))
-    if settings.standard_error and not family.estimates_variance:
+    if settings.standard_error and not (family.estimates_variance and family.link == "identity"):
         raise settings.refusal("standard_error", f"standard_error is for normal with no variance, not {family.call}.")
     return family.with_variance(1.0) if settings.standard_error else family
 
@@ -139,15 +157,15 @@ _Conflicts = Iterator[tuple[str, str]]
 
 def refused_settings(family: Family) -> dict[str, str]:
     """The settings that have no meaning for a family, each with the reason."""
-    refused = {}
+    refused: dict[str, str] = {}
     if not family.takes_base_rate:
         reason = "{} gives actual-to-expected, which " + family.name + " cannot do."
         refused |= {name: reason.format(name) for name in ("base_rate", "standardise_by")}
     if not family.quantities:
         reason = "{} needs an estimate, and " + family.name + " has none. Give it a log_partition."
         refused |= {name: reason.format(name) for name in ("threshold", "full_credibility", "benchmark")}
-    if not family.counts:
-        refused["dispersion"] = f"dispersion is for counts, and the family is {family.name}."
+    if not family.natural:
+        refused["dispersion"] = f"dispersion scales a variance, and {family.name} has none that is known."
     return refused
 
 

@@ -1,7 +1,7 @@
 """Every segment's posterior, whatever its kind of prior. Figures are worked out on demand, a block at a time."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -12,9 +12,11 @@ from bayesbatch.core.arrays import Floats, Ints
 from bayesbatch.core.experience import SufficientStatistics
 from bayesbatch.families import Family
 from bayesbatch.families.base import Likelihood
+from bayesbatch.numerics.distributions import Distribution
 from bayesbatch.numerics.special import finite_or_blank, quietly
 from bayesbatch.numerics.transforms import Transform
-from bayesbatch.pipeline.inference.prediction import Prediction, interval_ends, predict
+from bayesbatch.pipeline.inference.prediction import Outlook, Prediction, interval_ends, predict
+from bayesbatch.priors.closed_form import ClosedForm
 from bayesbatch.priors.distribution import ParameterDistribution
 from bayesbatch.priors.prior import Prior
 
@@ -31,10 +33,16 @@ class Update:
     segments: Ints
     prior: Prior
     sums: SufficientStatistics
-    dispersion: float | None = None
-    """What both sums have been divided by."""
-    period_variance: float = 0.0
-    """The variance of the next period's level, as a multiple of the average."""
+    divided_by: float | None = None
+    """The dispersion by which both sums have been divided."""
+    outlook: Outlook = field(default_factory=Outlook)
+    interval: Distribution | None = None
+    """Under a fitted prior, the posterior that allows for the error in that prior."""
+
+    @property
+    def unallowed(self) -> float:
+        """The dispersion that the sums do not allow for: under a typed prior, one that was measured."""
+        return self.outlook.dispersion / (self.divided_by or 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +63,28 @@ class Block:
 
     @cached_property
     def posterior(self) -> ParameterDistribution:
+        """The plain update, which gives the estimate."""
         return self.prior.updated(self.sums, self.likelihood)
+
+    @cached_property
+    @quietly
+    def interval(self) -> ParameterDistribution:
+        """The distribution that gives the sd, the interval and predictions, by allowing for all that was estimated."""
+        family, quantity, dispersion = self.prior.family, self.prior.quantity, self.update.unallowed
+        if self.update.interval:
+            return ClosedForm(family, self.update.interval.take(self.rows), quantity=quantity)
+        if dispersion == 1:
+            return self.posterior
+        # A typed prior's estimate has the variance of its posterior times 1 + (φ − 1) Z. Where there is no Z or no
+        # variance, the posterior from sums divided by φ stands in.
+        sums = self.sums.divided(dispersion)
+        divided = self.prior.updated(sums, family.log_likelihood(sums))
+        if not (family.natural and (plain := self.posterior.closed_form) and (other := divided.closed_form)):
+            return divided
+        credibility = np.clip(self.sums.exposure / family.natural.to_kernel(plain)[1], 0, 1)
+        mean, sd = self.posterior.moments()
+        matched = quantity.matching(type(plain), mean, sd * np.sqrt(1 + (dispersion - 1) * credibility))
+        return ClosedForm(family, matched.where(matched.proper, other), quantity=quantity)
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,9 +122,10 @@ class Posterior:
         """The next total in each segment's exposure. An exposure of NaN gives NaN."""
 
         def figures(block: Block) -> dict[str, Floats]:
-            update, posterior = block.update, block.posterior.about(self.family.mean or self.quantity)
-            own = exposure[update.segments[block.rows]]
-            return predict(posterior, own, level, update.dispersion or 1.0, update.period_variance)._asdict()
+            own, mean = exposure[block.update.segments[block.rows]], self.family.mean or self.quantity
+            return predict(
+                block.posterior.about(mean), block.interval.about(mean), own, level, block.update.outlook
+            )._asdict()
 
         return Prediction(**self.collect(figures))
 
@@ -105,7 +135,7 @@ class Posterior:
 
     def posterior_density(self, segment: int, points: Floats) -> Floats:
         """On the scale of the estimate. NaN where there is no density."""
-        return self.of_segment(segment).posterior.density(points)
+        return self.of_segment(segment).interval.density(points)
 
     @quietly
     def expected_range(self, segment: int, exposure: Floats, level: float) -> tuple[Floats, Floats]:
@@ -113,6 +143,7 @@ class Posterior:
         block = self.of_segment(segment)
         if not (self.family.conjugate and block.update.prior.describes_past):
             return exposure * np.nan, exposure * np.nan
+        exposure = exposure / block.update.unallowed
         statistics = [block.prior.statistic_quantile(each, exposure) for each in interval_ends(level)]
         ends = [self.family.observed(SufficientStatistics(each, exposure), self.quantity) for each in statistics]
         return finite_or_blank(np.minimum(*ends)), finite_or_blank(np.maximum(*ends))

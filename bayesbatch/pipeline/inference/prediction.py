@@ -6,15 +6,18 @@ import numpy as np
 from scipy import special
 
 from bayesbatch.core.arrays import Floats, Ints
+from bayesbatch.families import Family
 from bayesbatch.numerics.points import Point
 from bayesbatch.numerics.products import PROBABILITIES, SCORES, Product
 from bayesbatch.numerics.propriety import YES
 from bayesbatch.numerics.special import finite_or_blank, floats, quietly, together
 from bayesbatch.numerics.totals import Total, Totals
+from bayesbatch.pipeline.inference.period_levels import LINKS
 from bayesbatch.priors.closed_form import ClosedForm
 from bayesbatch.priors.distribution import ParameterDistribution
 
 _MOST_OBSERVATIONS = 10**9
+_CERTAIN = 1e-9
 _NEARLY_ALL = 1 - 1e-6
 
 
@@ -26,6 +29,15 @@ class Prediction(NamedTuple):
     upper: Floats
 
 
+class Outlook(NamedTuple):
+    """How the next period differs from what the family alone would give."""
+
+    dispersion: float = 1.0
+    effect: float = 0.0
+    """Its level against the average, on the family's link."""
+    effect_variance: float = 0.0
+
+
 def interval_ends(level: float) -> tuple[float, float]:
     """The probabilities at the ends of an equal-tailed interval."""
     return (1 - level) / 2, (1 + level) / 2
@@ -33,48 +45,60 @@ def interval_ends(level: float) -> tuple[float, float]:
 
 @quietly
 def predict(
-    distribution: ParameterDistribution, exposure: Floats, level: float, dispersion: float, period_variance: float
+    plain: ParameterDistribution, wide: ParameterDistribution, exposure: Floats, level: float, outlook: Outlook
 ) -> Prediction:
-    """The next total in each exposure. An exposure of NaN gives NaN.
+    """The next total in each exposure, or NaN for an exposure of NaN.
 
-    Extra noise is allowed for by the family's own predictive, under the conjugate distribution that gives it the
-    right mean and variance.
+    Its mean is read from the `plain` posterior of the family's mean, and its interval from the `wide` one.
     """
-    if dispersion == 1 and not period_variance:
-        return _plain(distribution, exposure, level)
-    family, conjugate = distribution.family, distribution.conjugate
-    assert family.mean
-    mean, sd, exposure = together(*distribution.moments(), exposure)
-    unit, curvature, total = family.variance(mean), family.variance_curvature, exposure * mean
-    chance = exposure * (unit + curvature * sd**2)
-    variance = dispersion * chance + (exposure * sd) ** 2 + total**2 * period_variance
+    family, (estimate, _) = plain.family, plain.moments()
+    if outlook == Outlook() or not family.mean:
+        ends = _plain(wide, exposure, level)
+    else:
+        link = LINKS["log" if family.mean_follows_variance else family.link]
+        mean, sd, exposure = together(*wide.moments(), exposure)
+        estimate, moved = (link.inverse(link.forward(each) + outlook.effect) for each in (estimate, mean))
+        sd = link.slope(moved) * np.sqrt((sd / link.slope(mean)) ** 2 + outlook.effect_variance)
+        ends = (_of_counts if family.counts else _of_amounts)(family, moved, sd, exposure, level, outlook.dispersion)
+        if (unmatched := np.isnan(sd)).any():
+            # With no variance to match, the next total is divided by the dispersion as the data was, and scaled back.
+            own = _plain(wide, np.where(unmatched, exposure / outlook.dispersion, np.nan), level)
+            own = own * outlook.dispersion * np.exp(outlook.effect)
+            ends = np.where(unmatched, own.round() if family.counts else own, ends)
+    nothing, total = (exposure == 0) & (plain.propriety == YES), exposure * (estimate if family.mean else np.nan)
+    return Prediction(*(np.where(nothing, 0.0, finite_or_blank(each)) for each in (total, *ends)))
+
+
+def _of_amounts(family: Family, mean: Floats, sd: Floats, exposure: Floats, level: float, dispersion: float) -> Floats:
+    """The interval under the family that has the measured variance, when its mean has these moments."""
+    family = family.rescaled(dispersion)
+    assert family.mean and family.conjugate
+    sd = np.maximum(sd, _CERTAIN * np.abs(mean))
+    return _plain(ClosedForm(family, family.mean.matching(family.conjugate.kind, mean, sd)), exposure, level)
+
+
+def _of_counts(family: Family, mean: Floats, sd: Floats, exposure: Floats, level: float, dispersion: float) -> Floats:
+    """The family's own interval, under the conjugate distribution that gives the total its mean and variance."""
+    assert family.mean and family.conjugate
+    unit, curvature = family.variance(mean), family.variance_curvature
+    variance = dispersion * exposure * (unit + curvature * sd**2) + (exposure * sd) ** 2
 
     # One trial has the same variance under every distribution, and no number of them can exceed all or nothing.
     room = exposure * (exposure + curvature)
     between = np.where(room > 0, (variance - exposure * unit) / room, sd**2)
     between = np.minimum(between, _NEARLY_ALL * unit / -curvature) if curvature < 0 else between
     steadier = between <= 0
-    matched = family.mean.matching(conjugate.kind, mean, np.where(steadier, sd, np.sqrt(between)))
-    _, *ends = _plain(ClosedForm(family, matched), exposure, level)
+    matched = family.mean.matching(family.conjugate.kind, mean, np.where(steadier, sd, np.sqrt(between)))
 
     # Counts that are steadier than the family's own chance are beyond any mixture of it.
-    normal = [np.round(total + special.ndtri(each) * np.sqrt(variance)) for each in interval_ends(level)]
-    normal = [np.clip(each, 0, conjugate.greatest_statistic(exposure)) for each in normal]
-    lower, upper = (np.where(steadier, *pair) for pair in zip(normal, ends, strict=True))
-    if not (unmatched := np.isnan(sd)).any():
-        return Prediction(total, lower, upper)
-
-    # With no variance to match, the next total is divided by the dispersion as the data was, and scaled back.
-    own = _plain(distribution, np.where(unmatched, exposure / dispersion, np.nan), level)
-    scaled = own.mean * dispersion, *(np.round(end * dispersion) for end in own[1:])
-    return Prediction(*(np.where(unmatched, *pair) for pair in zip(scaled, (total, lower, upper), strict=True)))
+    normal = np.round(exposure * mean + special.ndtri(interval_ends(level))[:, None] * np.sqrt(variance))
+    normal = np.clip(normal, 0, family.conjugate.greatest_statistic(exposure))
+    return np.where(steadier, normal, _plain(ClosedForm(family, matched), exposure, level))
 
 
-def _plain(distribution: ParameterDistribution, exposure: Floats, level: float) -> Prediction:
-    """The family's own predictive."""
-    family, blank = distribution.family, np.full(exposure.shape, np.nan)
-    mean = exposure * distribution.about(family.mean).moments()[0] if family.mean else blank
-    ends = [blank, blank]
+def _plain(distribution: ParameterDistribution, exposure: Floats, level: float) -> Floats:
+    """The two ends of the family's own predictive interval."""
+    family, ends = distribution.family, list(np.full((2, len(exposure)), np.nan))
     if family.conjugate:
         # Of several single observations, the statistic is not the total: it is their largest, or a sum of logarithms.
         usable = np.where((exposure == 1) if family.single_observation else (exposure > 0), exposure, np.nan)
@@ -84,8 +108,7 @@ def _plain(distribution: ParameterDistribution, exposure: Floats, level: float) 
             ends[0][several], ends[1][several] = _total_of_several(
                 distribution, totals, exposure[several], several, level
             )
-    nothing = (exposure == 0) & (distribution.propriety == YES)
-    return Prediction(*(np.where(nothing, 0.0, finite_or_blank(each)) for each in (mean, *ends)))
+    return floats(ends)
 
 
 def _total_of_several(

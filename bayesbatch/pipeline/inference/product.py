@@ -1,5 +1,6 @@
 """The product of two independent posteriors, such as frequency × severity."""
 
+from dataclasses import replace
 from itertools import product as pairs
 from typing import Any
 
@@ -9,12 +10,14 @@ from bayesbatch.core.arrays import Bools, Floats, Ints
 from bayesbatch.core.columns import Flag
 from bayesbatch.core.keys import locate_rows
 from bayesbatch.numerics.distributions import Gamma
+from bayesbatch.numerics.groups import quotient
 from bayesbatch.numerics.points import Point
 from bayesbatch.numerics.predictive import BetaPrime
 from bayesbatch.numerics.products import PROBABILITIES, Product
 from bayesbatch.numerics.propriety import NO, YES
 from bayesbatch.numerics.special import finite_or_blank, floats, quietly, together
 from bayesbatch.numerics.transforms import IDENTITY, Reciprocal
+from bayesbatch.pipeline.inference.benchmark import benchmarks, judged
 from bayesbatch.pipeline.inference.posterior import Block
 from bayesbatch.pipeline.inference.prediction import interval_ends
 from bayesbatch.pipeline.inference.update import AnalysisResult
@@ -24,53 +27,73 @@ _SEGMENTS_AT_ONCE = 4096
 
 
 def product(
-    first: AnalysisResult, second: AnalysisResult, level: float, threshold: float | None
-) -> tuple[dict[str, Floats], dict[Flag, Bools]]:
-    """The result columns and flags of the product, in the order of the first factor's segments."""
-    keys = first.experience.keys
-    partner, whole = locate_rows(keys, second.experience.keys, first.model.settings.match_case), dict[Any, Any]()
-    for one, other in pairs(first.posterior.updates, second.posterior.updates):
-        shared = np.flatnonzero(np.isin(partner[one.segments], other.segments))
+    first: AnalysisResult, second: AnalysisResult, level: float, threshold: float | None, benchmark: float | str = ""
+) -> tuple[dict[str, Any], dict[Flag, Bools]]:
+    """The result columns and flags of the product of two means, in the order of the first factor's segments."""
+    keys, whole = first.experience.keys, dict[Any, Any]()
+    partner = locate_rows(keys, second.experience.keys, first.model.settings.match_case)
+    one, other = (replace(each.posterior, quantity=each.posterior.family.mean or IDENTITY) for each in (first, second))
+    scale = _per_unit(first) * _per_unit(second)[partner]
+    for mine, theirs in pairs(one.updates, other.updates):
+        shared = np.flatnonzero(np.isin(partner[mine.segments], theirs.segments))
         for start in range(0, len(shared), _SEGMENTS_AT_ONCE):
-            segments = one.segments[rows := shared[start : start + _SEGMENTS_AT_ONCE]]
-            others = np.searchsorted(other.segments, partner[segments])
-            blocks = first.posterior.block(one, rows), second.posterior.block(other, others)
-            for name, values in _figures(blocks, level, threshold).items():
+            segments = mine.segments[rows := shared[start : start + _SEGMENTS_AT_ONCE]]
+            blocks = one.block(mine, rows), other.block(theirs, np.searchsorted(theirs.segments, partner[segments]))
+            for name, values in _figures(blocks, level, threshold, scale[segments]).items():
                 whole.setdefault(name, np.zeros(len(keys), bool if isinstance(name, Flag) else float))[segments] = (
                     values
                 )
     columns = {name: finite_or_blank(values) for name, values in whole.items() if isinstance(name, str)}
-    return columns, {name: values for name, values in whole.items() if isinstance(name, Flag)}
+    against = benchmarks(first, one.quantity, benchmark)
+    if isinstance(benchmark, str):
+        against = scale * against * benchmarks(second, other.quantity, benchmark)[partner]
+    return columns | judged(columns, against), {
+        name: values for name, values in whole.items() if isinstance(name, Flag)
+    }
+
+
+def _per_unit(factor: AnalysisResult) -> Floats:
+    """What turns a factor's estimate into a mean per unit of exposure: for actual-to-expected, expected / exposure."""
+    totals = factor.experience.totals
+    if not factor.model.against_expected:
+        return np.ones(len(factor.experience))
+    expected = totals.get("expected", totals["weight"]) * (factor.model.settings.per or 1)
+    return quotient(expected, totals["exposure"], otherwise=np.nan)
 
 
 @quietly
-def _figures(blocks: tuple[Block, Block], level: float, threshold: float | None) -> dict[str | Flag, Any]:
-    first, second = posteriors = [block.posterior for block in blocks]
+def _figures(
+    blocks: tuple[Block, Block], level: float, threshold: float | None, scale: Floats
+) -> dict[str | Flag, Any]:
+    first, second = posteriors = [block.interval for block in blocks]
     observed = [_observed(block) for block in blocks]
-    mean, sd, other_mean, other_sd, _ = together(*first.moments(), *second.moments(), observed[0])
-    exists = (first.propriety == YES) & (second.propriety == YES) & np.ones(len(mean), bool)
-    lower, upper, above, rough = np.where(exists, _interval(first, second, exists, level, threshold or 0.0), np.nan)
-    figures: dict[str | Flag, Any] = {
+    (mean, sd), (other_mean, other_sd) = first.moments(), second.moments()
+    exists = (first.propriety == YES) & (second.propriety == YES) & ~np.isnan(scale)
+    found = _interval(first, second, exists, level, (threshold or 0.0) / scale)
+    lower, upper, above, rough = np.where(exists, found, np.nan)
+    estimate = blocks[0].posterior.moments()[0] * blocks[1].posterior.moments()[0]
+    if any(block.interval is not block.posterior for block in blocks):
+        lower, upper = np.where(estimate < lower, estimate, lower), np.where(estimate > upper, estimate, upper)
+    per_unit = {
         # With no claims there is no severity to observe, but the cost that was observed is still 0.
         "observed": np.where((observed[0] == 0) | (observed[1] == 0), 0.0, observed[0] * observed[1]),
         "prior_estimate": blocks[0].prior.moments()[0] * blocks[1].prior.moments()[0],
-        "estimate": mean * other_mean,
+        "estimate": estimate,
         "sd": np.sqrt((sd * other_sd) ** 2 + (sd * other_mean) ** 2 + (mean * other_sd) ** 2),
         "lower": lower,
         "upper": upper,
     }
-    return (
-        figures
-        | ({} if threshold is None else {"prob_above": above})
-        | {
-            Flag.NO_DATA: (blocks[0].sums.exposure == 0) & (blocks[1].sums.exposure == 0),
-            Flag.IMPROPER_POSTERIOR: np.logical_or(*((each.propriety == NO) & ~each.impossible for each in posteriors)),
-            Flag.NO_MEAN: exists & ~np.isfinite(figures["estimate"]),
-            Flag.NO_SD: exists & ~np.isfinite(figures["sd"]),
-            Flag.IMPOSSIBLE_DATA: first.impossible | second.impossible,
-            Flag.INEXACT: first.inexact | second.inexact | (rough > 0),
-        }
-    )
+    figures: dict[str | Flag, Any] = {name: scale * values for name, values in per_unit.items()}
+    if threshold is not None:
+        figures["prob_above"] = above
+    return figures | {
+        Flag.NO_DATA: ((blocks[0].sums.exposure == 0) & (blocks[1].sums.exposure == 0)) | np.isnan(scale),
+        Flag.IMPROPER_POSTERIOR: np.logical_or(*((each.propriety == NO) & ~each.impossible for each in posteriors)),
+        Flag.NO_MEAN: exists & ~np.isfinite(figures["estimate"]),
+        Flag.NO_SD: exists & ~np.isfinite(figures["sd"]),
+        Flag.IMPOSSIBLE_DATA: first.impossible | second.impossible,
+        Flag.INEXACT: first.inexact | second.inexact | (rough > 0),
+    }
 
 
 def _observed(block: Block) -> Floats:
@@ -81,7 +104,7 @@ def _observed(block: Block) -> Floats:
 
 
 def _interval(
-    first: ParameterDistribution, second: ParameterDistribution, exists: Bools, level: float, threshold: float
+    first: ParameterDistribution, second: ParameterDistribution, exists: Bools, level: float, threshold: Floats
 ) -> Floats:
     """Four rows: the interval's two ends, the chance above the threshold, and 1 where these are rough."""
     ends = [together(*map(each.quantile, interval_ends(level)), exists)[:2] for each in (first, second)]
@@ -99,7 +122,7 @@ def _interval(
             # A gamma variable over another is a scaled beta prime.
             ratio = BetaPrime(events.shape, amounts.shape, mean.quantity.factor * amounts.rate / events.rate)
             exact = left & ~certain[0] & ~certain[1]
-            figures = *map(ratio.quantile, interval_ends(level)), ratio.tail(floats(threshold), upper=True)
+            figures = *map(ratio.quantile, interval_ends(level)), ratio.tail(threshold, upper=True)
             found[:3], left = np.where(exact, figures, found[:3]), left & ~exact
     widths = [np.where(low > 0, np.log(high / low), 1e3 + (high - low) / np.abs(high + low)) for low, high in ends]
     first_is_narrow = certain[0] | (~certain[1] & (widths[0] <= widths[1]))
@@ -110,7 +133,7 @@ def _interval(
 
 
 def _averaged(
-    narrow: ParameterDistribution, wide: ParameterDistribution, rows: Ints, level: float, threshold: float
+    narrow: ParameterDistribution, wide: ParameterDistribution, rows: Ints, level: float, threshold: Floats
 ) -> Floats:
     """The same four rows, from the wider factor's distribution function averaged over the narrower factor."""
 
@@ -120,5 +143,5 @@ def _averaged(
 
     both = Product(floats([together(narrow.quantile(each, rows), rows)[0] for each in PROBABILITIES]), cdf)
     lower, upper = (both.quantile(each, wide.quantile(each, rows)) for each in interval_ends(level))
-    above = 1 - both.cdf(np.full(len(rows), threshold), np.arange(len(rows)))
+    above = 1 - both.cdf(threshold[rows], np.arange(len(rows)))
     return floats([lower, upper, above, both.is_rough(lower) | both.is_rough(upper)])

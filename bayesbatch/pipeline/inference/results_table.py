@@ -10,16 +10,17 @@ import pyarrow as pa
 
 from bayesbatch.core.arrays import Bools, Floats
 from bayesbatch.core.columns import Flag, in_order
-from bayesbatch.core.experience import ROW_SPAN
+from bayesbatch.core.experience import PERIOD, ROW_SPAN
 from bayesbatch.core.labels import TEXT, Labels
 from bayesbatch.numerics.points import Point
 from bayesbatch.numerics.propriety import NO, WORDS, YES
 from bayesbatch.numerics.special import finite_or_blank, quietly
+from bayesbatch.pipeline.inference.benchmark import benchmarks, judged
 from bayesbatch.pipeline.inference.flags import flag_column
 from bayesbatch.pipeline.inference.posterior import Block
 from bayesbatch.pipeline.inference.prediction import interval_ends
 from bayesbatch.pipeline.inference.update import AnalysisResult
-from bayesbatch.priors.conflict import prior_conflicts
+from bayesbatch.priors.conflict import CONFLICT_BELOW, tail_chance
 from bayesbatch.priors.distribution import ParameterDistribution
 
 Figures = dict[str, Any]
@@ -52,6 +53,10 @@ def result_columns(result: AnalysisResult) -> tuple[Figures, Flags]:
                 columns.setdefault(name, np.full(count, np.nan))[rows] = values[rows]
         for flag, mask in {Flag.NO_SPREAD: fit.no_spread, Flag.PORTFOLIO_PRIOR: each.borrowed}.items():
             flags.setdefault(flag, np.zeros(count, bool))[rows] = mask[rows]
+    if (family := result.posterior.family) != result.model.family:
+        columns |= {f"measured_{name}": np.full(count, value) for name, value in family.arguments.items()}
+    if result.model.quantity:
+        columns |= judged(columns, benchmarks(result, result.posterior.quantity, settings.benchmark))
     if settings.full_credibility:
         columns |= _classical(result, columns, settings.full_credibility)
     return columns, flags
@@ -69,9 +74,12 @@ def results_table(keys: pd.DataFrame, columns: Mapping[str, Any], flags: Flags) 
 def _block_figures(block: Block, level: float, threshold: float | None) -> dict[str | Flag, Any]:
     prior, posterior, sums, family = block.prior, block.posterior, block.sums, block.prior.family
     has_data, proper = sums.exposure > 0, posterior.propriety == YES
-    estimate, sd, lower, upper = map(
-        finite_or_blank, (*posterior.moments(), *map(posterior.quantile, interval_ends(level)))
+    estimate, wide = finite_or_blank(posterior.moments()[0]), block.interval
+    sd, lower, upper, median = map(
+        finite_or_blank, (wide.moments()[1], *map(wide.quantile, (*interval_ends(level), 0.5)))
     )
+    if wide is not posterior:
+        lower, upper = np.where(estimate < lower, estimate, lower), np.where(estimate > upper, estimate, upper)
     observed = np.where(has_data, family.observed(sums, prior.quantity), np.nan)
     constant = np.where(has_data, block.likelihood.constant, 0 if family.counts else np.nan)
     log_marginal, blends = posterior.log_marginal + constant, proper & (np.isfinite(observed) | ~has_data)
@@ -79,7 +87,7 @@ def _block_figures(block: Block, level: float, threshold: float | None) -> dict[
         "observed": observed,
         "prior_estimate": prior.moments()[0],
         "credibility": np.where(blends, prior.credibility(sums, estimate), np.nan),
-        **{"estimate": estimate, "sd": sd, "lower": lower, "upper": upper},
+        **{"estimate": estimate, "sd": sd, "lower": lower, "upper": upper, "median": median},
         **{f"posterior_{name}": values for name, values in posterior.parameters().items()},
         **{f"prior_{name}": values for name, values in prior.parameters().items()},
         **dict(zip(_PROPRIETY, (prior.propriety, posterior.propriety), strict=True)),
@@ -91,11 +99,19 @@ def _block_figures(block: Block, level: float, threshold: float | None) -> dict[
         figures["largest_value"] = np.where(has_data, sums.statistic, np.nan)
     else:
         figures["sum_statistic"] = sums.statistic
-    if block.update.dispersion is not None:
-        figures["dispersion"] = block.update.dispersion
+    if block.update.divided_by is not None:
+        figures["dispersion"] = block.update.divided_by
+    if (unallowed := block.update.unallowed) != 1:
+        figures["measured_dispersion"] = unallowed
+    if wide is not posterior and (form := wide.closed_form):
+        figures |= {f"interval_{form.name}_{name}": values for name, values in form.parameters.items()}
     if threshold is not None:
-        figures["prob_above"] = posterior.above(threshold)
+        figures["prob_above"] = wide.above(threshold)
     beyond_range = proper & np.isnan(lower + upper + figures.get("prob_above", 0))
+    tail = np.ones(())
+    if block.update.prior.describes_past:
+        mass = log_marginal if unallowed == 1 else np.where(posterior.impossible, -np.inf, np.nan)
+        tail = tail_chance(prior, sums.divided(unallowed), mass, max(interval_ends(level)[0], CONFLICT_BELOW))
     return figures | {
         Flag.NO_DATA: ~has_data & (sums.statistic == 0),
         Flag.IMPROPER_PRIOR: prior.propriety == NO,
@@ -103,8 +119,9 @@ def _block_figures(block: Block, level: float, threshold: float | None) -> dict[
         Flag.NO_MEAN: proper & np.isnan(estimate),
         Flag.NO_SD: proper & np.isnan(sd),
         Flag.IMPOSSIBLE_DATA: posterior.impossible,
-        Flag.PRIOR_CONFLICT: block.update.prior.describes_past and prior_conflicts(prior, sums, log_marginal),
-        Flag.INEXACT: prior.inexact | posterior.inexact | beyond_range,
+        Flag.PRIOR_CONFLICT: tail < CONFLICT_BELOW,
+        Flag.OUTSIDE_FUNNEL: tail < interval_ends(level)[0],
+        Flag.INEXACT: prior.inexact | posterior.inexact | wide.inexact | beyond_range,
     }
 
 
@@ -118,8 +135,11 @@ def _support(posterior: ParameterDistribution) -> list[Floats]:
 
 def _classical(result: AnalysisResult, columns: Figures, full: float) -> Figures:
     """Limited-fluctuation credibility. A side with no weight may be blank without blanking the blend."""
-    family, sums = result.posterior.family, result.experience.sufficient(result.model.settings.half_life)
-    credibility = np.sqrt(np.clip((sums.statistic if family.counts else sums.exposure) / full, 0, 1))
+    family, cells = result.posterior.family, result.experience
+    events = cells["claim_counts" if "claim_counts" in cells.cells else "actual" if family.counts else "exposure"]
+    if cells.periods:
+        events = events * cells.periods.decay(result.model.settings.half_life)[cells[PERIOD]]
+    credibility = np.sqrt(np.clip(cells.by_segment(events) / full, 0, 1))
     observed, prior = family.own_estimate(columns["observed"], result.posterior.quantity), columns["prior_estimate"]
     blend = credibility * observed + (1 - credibility) * prior
     estimate = np.select([credibility == 0, credibility == 1], [prior, observed], blend)

@@ -11,12 +11,14 @@ from bayesbatch.core.labels import Labels
 from bayesbatch.empirical_bayes.estimator import Estimator, Fit
 from bayesbatch.empirical_bayes.peer_groups import CannotFit, fit_by_peer_group
 from bayesbatch.empirical_bayes.portfolio import Portfolio
-from bayesbatch.empirical_bayes.uncertainty import widened
+from bayesbatch.numerics.distributions import Distribution
 from bayesbatch.numerics.groups import Groups
+from bayesbatch.numerics.transforms import IDENTITY
 from bayesbatch.pipeline.inference.assignment import assign_priors
 from bayesbatch.pipeline.inference.dispersion import Dispersion, measure_dispersion
 from bayesbatch.pipeline.inference.model import Model
 from bayesbatch.pipeline.inference.posterior import Posterior, Update
+from bayesbatch.pipeline.inference.prediction import Outlook
 from bayesbatch.priors.fitted import FittedPrior
 
 
@@ -25,6 +27,8 @@ class PortfolioFit:
     """A prior that was fitted to every segment, and the `segments` that use it."""
 
     fit: Fit
+    sums: SufficientStatistics
+    """Every segment's, as the estimator was given them."""
     segments: Ints
     borrowed: Bools
     """For every segment: whether its peer group was too thin, so that it has the whole portfolio's prior."""
@@ -46,24 +50,35 @@ class AnalysisResult:
 def infer(model: Model, experience: Experience, ahead: float = 1.0) -> AnalysisResult:
     """Update every segment's prior. A trend is read `ahead` periods after the latest."""
     settings, (groups, source) = model.settings, assign_priors(model, experience.keys)
-    dispersion, sums = measure_dispersion(model, experience), experience.sufficient(settings.half_life)
-    updates, fits = [], dict[Estimator, PortfolioFit]()
+    dispersion, updates, fits = measure_dispersion(model, experience), [], dict[Estimator, PortfolioFit]()
+    factor, levels = dispersion.factor, dispersion.levels
     for segments, prior in groups:
         rows = slice(None) if len(groups) == 1 else segments
         if not isinstance(prior, Estimator):
             # A typed prior is the user's own model, so only a dispersion that they gave divides its sums.
-            updates.append(
-                Update(segments, prior, sums.divided(settings.dispersion or 1).take(rows), settings.dispersion)
-            )
+            sums = experience.sufficient(settings.half_life).divided(settings.dispersion or 1)
+            updates.append(Update(segments, prior, sums.take(rows), settings.dispersion, Outlook(factor or 1)))
             continue
-        divided = sums.divided(dispersion.factor or 1)
-        fit, borrowed = _fit(prior, model, experience, dispersion, divided, ahead)
-        wide = tuple(widened(fit.posterior, each, dispersion.inflation) for each in fit.errors or ())
-        fitted = FittedPrior(fit.prior, fit.posterior, wide, fit.no_spread, additive=fit.slope is None)
-        fitted = fitted if len(groups) == 1 else fitted.take(segments)
-        updates.append(Update(segments, fitted, divided.take(rows), dispersion.factor, dispersion.period_variance))
+        level = levels.taken_out if levels and prior.takes_period_levels else experience
+        sums = level.sufficient(settings.half_life).divided(factor or 1)
+        fit, borrowed = _fit(prior, model, level, dispersion, sums, ahead)
+        fitted = FittedPrior(fit.prior, fit.posterior, fit.no_spread, additive=fit.slope is None)
+        outlook = Outlook(
+            factor or 1, *(levels.forecast(follow=prior.takes_period_levels) if levels and fitted.additive else ())
+        )
+        interval = fit.interval and _inflated(fit.interval, dispersion.inflation).take(rows)
+        updates.append(
+            Update(
+                segments,
+                fitted if len(groups) == 1 else fitted.take(segments),
+                sums.take(rows),
+                factor,
+                outlook,
+                interval,
+            )
+        )
         fits[prior] = PortfolioFit(
-            fit, np.union1d(segments, fits[prior].segments) if prior in fits else segments, borrowed
+            fit, sums, np.union1d(segments, fits[prior].segments) if prior in fits else segments, borrowed
         )
     posterior = Posterior(dispersion.family, dispersion.family.transform_to(model.quantity), updates)
     return AnalysisResult(model, experience, dispersion, posterior, fits, source)
@@ -80,9 +95,18 @@ def _fit(
     settings, everyone = model.settings, (slice(None), sums.statistic, sums.exposure, Groups.whole(len(sums)))
     whole = Portfolio(dispersion.family, experience, *everyone, settings.half_life, ahead, settings.prior_uncertainty)
     try:
-        return fit_by_peer_group(estimator, whole, experience.keys[model.peer_columns])
+        return fit_by_peer_group(estimator, whole, experience.description[model.peer_columns])
     except CannotFit as error:
         given = "prior" in settings.origins or settings.prior_table
         opening = "The data cannot supply a prior" if given else "No prior is given, and the data cannot supply one"
         remedy = f"To give one, {settings.remedy('prior')}, as in conjugate(mean=..., weight=...)."
         raise settings.refusal("prior", f"{opening}: {error.reason}. {remedy}", error.code) from None
+
+
+def _inflated(distribution: Distribution, factor: float) -> Distribution:
+    """The distribution with the same mean and so many times the variance, where its range allows that."""
+    if factor == 1:
+        return distribution
+    mean, sd = distribution.moments()
+    wider = IDENTITY.matching(type(distribution), mean, sd * factor**0.5)
+    return wider.where(wider.proper, distribution)
