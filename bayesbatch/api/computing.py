@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayesbatch.api.loading import Loaded, ProductSettings, Study
-from bayesbatch.api.recording import Recorder
+from bayesbatch.api.recording import Recorder, with_history
 from bayesbatch.api.result import Result
 from bayesbatch.api.targets import require_sheet_room
 from bayesbatch.core.columns import BACKTEST_COLUMNS, PRIOR_FIT_COLUMNS
@@ -50,6 +50,7 @@ def compute_run(loaded: Loaded, *, for_workbook: bool) -> Result:
         settings = replace(product.settings, segment=first.settings.segment)
         analyses[name] = report_product(settings, first, second, issues)
     finished = [_beside_earlier(analyses[name], loaded) for name in loaded.analyses]
+    finished = with_history(finished, experience, for_workbook=for_workbook)
     periods = {name: each.periods for name, each in experience.items()}
     return _result(loaded, finished, _stacked(fits, PRIOR_FIT_COLUMNS), periods)
 
@@ -87,14 +88,15 @@ def _beside_earlier(analysis: Analysis, loaded: Loaded) -> Analysis:
         return analysis
     stored, study = loaded.sources.stored(path), loaded.studies.get(settings.analysis)
     name = stored.require(settings.analysis)
-    earlier = study.earlier if study and study.earlier and path == settings.previous else stored.analysis(name)
+    rolled = study if path == settings.previous else None
+    earlier = rolled.earlier if rolled and rolled.earlier else stored.analysis(name)
     if study:
         family, then = study.model.family, canonical(earlier.record.settings.get("quantity", ""))
         if then in family.quantities and then != study.model.quantity:
             message = f"Its estimates are of the {then}, and this run's are not, so they are not compared."
             loaded.issues.append(warning(Code.CONFLICTING_SETTINGS, earlier.where, message))
             return analysis
-    return compared(analysis, earlier, stored.file.path.name)
+    return compared(analysis, earlier, stored.file.path.name, rolled.tables if rolled else ())
 
 
 def _result(
