@@ -129,7 +129,7 @@ class Experience:
         """Every sum by segment, undecayed."""
         return self._pooled(self[SEGMENT], len(self))
 
-    def by_segment(self, values: Floats) -> Floats:
+    def by_segment(self, values: Floats | Bools) -> Floats:
         """A figure for each cell, added up by segment."""
         return np.bincount(self[SEGMENT], values, len(self)).astype(float, copy=False)
 

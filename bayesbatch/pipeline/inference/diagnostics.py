@@ -61,7 +61,7 @@ def _overdispersed(result: AnalysisResult) -> Issue:
     if model.has_typed_priors:
         remedy = model.settings.remedy("dispersion", f"{float(f'{ratio:.3g}'):g}")
         actions.append(
-            f"A typed prior's update is left as typed, and its interval is widened. To lower its credibility too, {remedy}."
+            f"A typed prior keeps its update, and its interval is widened. To lower its credibility too, {remedy}."
         )
     leave = f"To take the family as typed, {model.settings.remedy('dispersion', '1')}."
     return warning(Code.OVERDISPERSED, model.settings.origin("dispersion"), " ".join([found, *actions, leave]))

@@ -55,11 +55,12 @@ class PeriodLevels:
         link, weight = LINKS[family.link], experience["weight"]
         sides = Groups(experience[SEGMENT], len(experience)), Groups(experience[PERIOD], len(experience.periods.labels))
         sizes, overall = [side.total(weight) for side in sides], quotient(experience["statistic"].sum(), weight.sum())
-        least, most = family.mean_range if family.link != "identity" else (-np.inf, np.inf)
-        bounds = max(least, _NEARLY_NONE * overall + 1e-300) if least == 0 else least, most * (1 - _NEARLY_NONE)
+        least, most = -np.inf, np.inf
+        if family.link != "identity":
+            least, most = float(_NEARLY_NONE * overall) + 1e-300, family.mean_range[1] * (1 - _NEARLY_NONE)
 
         def linked(values: Floats, side: int) -> Floats:
-            return link.forward(np.clip(quotient(sides[side].total(values), sizes[side]), *bounds))
+            return link.forward(np.clip(quotient(sides[side].total(values), sizes[side]), least, most))
 
         targets = [linked(experience["statistic"], side) for side in (0, 1)]
         effects = [targets[0].copy(), np.zeros(sides[1].count)]
@@ -98,7 +99,7 @@ class PeriodLevels:
 
     @cached_property
     def _of_cell(self) -> Floats:
-        return self.of_period[self.experience[PERIOD]]
+        return self.of_period.take(self.experience[PERIOD])
 
     @cached_property
     def taken_out(self) -> Experience:
@@ -146,8 +147,8 @@ class PeriodLevels:
             # Weights keep a period with little exposure, whose level is mostly chance, from setting the variance.
             return 0.0, float(shares @ effects**2 / (shares @ (1 - shares)))
         series = pd.Series(np.exp(effects) if self.are_multiples else effects)
-        rules = [series.expanding(), *(series.ewm(alpha=weight, adjust=False) for weight in _SMOOTHING)]
-        forecasts = np.array([rule.mean() for rule in rules])
+        smoothed = [series.ewm(alpha=weight, adjust=False).mean() for weight in _SMOOTHING]
+        forecasts = np.array([series.expanding().mean(), *smoothed])
         forecasts = np.log(forecasts) if self.are_multiples else forecasts
         errors = ((forecasts[:, :-1] - effects[1:]) ** 2).mean(axis=1)
         return float(forecasts[errors.argmin(), -1]), float(errors.min())
