@@ -1,5 +1,6 @@
 """The tables that every format shares, and their Arrow form, which the fast writers take."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import pandas as pd
@@ -24,10 +25,16 @@ def arrow_column(column: pd.Series) -> pa.Array:
     return values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
 
 
+def further_tables(analyses: Sequence[Analysis]) -> dict[str, pd.DataFrame]:
+    """Each sheet of `Analysis.tables`. Named analyses are stacked under a first column, `analysis`."""
+    parts: dict[str, list[pd.DataFrame]] = defaultdict(list)
+    for each in analyses:
+        for sheet, table in each.tables.items():
+            if (name := each.settings.analysis) or sheet == "Relativities":
+                table = table.assign(analysis=name)[["analysis", *table.columns.drop("analysis", errors="ignore")]]
+            parts[sheet].append(table)
+    return {sheet: pd.concat(tables, ignore_index=True) for sheet, tables in parts.items()}
+
+
 def stacked_levels(analyses: Sequence[Analysis]) -> pd.DataFrame | None:
-    """The Levels table, under an `analysis` column if the job has several."""
-    levels = {each.sheet: each.levels for each in analyses if each.levels is not None}
-    if not levels:
-        return None
-    stacked = pd.concat(levels, names=["analysis", None])
-    return stacked.reset_index("analysis", drop=len(analyses) == 1).reset_index(drop=True)
+    return further_tables(analyses).get("Levels")

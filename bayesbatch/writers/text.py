@@ -6,9 +6,6 @@ import re
 LONGEST_CELL = 32_767
 """The most UTF-16 units that a spreadsheet cell holds."""
 
-MARKUP = "<r>"
-"""Both workbook libraries take a shared string that starts so for their own XML, and do not escape it."""
-
 _TALLEST_ROW = 409
 # Widths are counted in digits, which are a little wider than the average letter.
 _LETTERS_PER_DIGIT = 1.05

@@ -6,7 +6,7 @@ from harness import TYPED, in_turn, main, portfolio, process, save
 
 _COMMAND = """
 import sys
-from bayesbatch_cli.main import main
+from bayesbatch_cli.__main__ import main
 from bayesbatch.writers.workbook import layout as workbook
 if sys.argv.pop(1) == "bare":
     import pandas as pd

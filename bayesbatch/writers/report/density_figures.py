@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 
 from bayesbatch.core.arrays import Floats, Ints
-from bayesbatch.pipeline.result import Analysis, Curves
+from bayesbatch.pipeline.inference.posterior import Posterior
+from bayesbatch.pipeline.result import Analysis
 from bayesbatch.writers import palette
 from bayesbatch.writers.chart_points import Plot
 from bayesbatch.writers.number_styles import floats
@@ -14,7 +15,7 @@ from bayesbatch.writers.text import printable
 _MOST_PANELS = 6
 
 
-def densities(analysis: Analysis, curves: Curves, plot: Plot, named: Ints) -> Picture | None:
+def densities(analysis: Analysis, curves: Posterior, plot: Plot, named: Ints) -> Picture | None:
     """Prior and posterior, for the first few of the segments that are `named`."""
     drawn = []
     for segment in named[np.isin(named, plot.points.index)][:_MOST_PANELS].tolist():

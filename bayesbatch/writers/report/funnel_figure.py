@@ -6,7 +6,8 @@ import numpy as np
 
 from bayesbatch.core.arrays import Floats
 from bayesbatch.core.wording import counted
-from bayesbatch.pipeline.result import Analysis, Curves
+from bayesbatch.pipeline.inference.posterior import Posterior
+from bayesbatch.pipeline.result import Analysis
 from bayesbatch.writers import palette
 from bayesbatch.writers.chart_points import Plot
 from bayesbatch.writers.number_styles import floats
@@ -21,7 +22,7 @@ _LABEL_GAP = 0.06
 """The least distance between labels, as a share of the plot's height."""
 
 
-def funnel(analysis: Analysis, curves: Curves, plot: Plot) -> Picture | None:
+def funnel(analysis: Analysis, curves: Posterior, plot: Plot) -> Picture | None:
     """Observed values inside the range that the prior predicts, which counts real spread as well as chance."""
     level, weights = analysis.settings.level, floats(analysis.table, "sum_exposure")
     low, high = np.array([curves.expected_range(each, weights[[each]], level) for each in plot.points.index])[:, :, 0].T

@@ -32,7 +32,7 @@ def report_page(findings: Findings) -> str:
 
 
 def _pictures(analysis: Analysis, most: int) -> list[Picture]:
-    named, curves = named_segments(analysis, most), analysis.curves
+    named, curves = named_segments(analysis, most), analysis.result and analysis.result.posterior
     ranking, spread = ranked(analysis, _MOST_INTERVALS, named), by_exposure(analysis, _MOST_POINTS, named)
     found = [
         ranking and estimate_figures.intervals(ranking),

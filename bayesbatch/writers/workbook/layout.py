@@ -10,7 +10,7 @@ import pandas as pd
 from bayesbatch.core.issues import Issue, issue_table
 from bayesbatch.pipeline.result import Findings
 from bayesbatch.writers.number_styles import number_styles
-from bayesbatch.writers.tables import stacked_levels
+from bayesbatch.writers.tables import further_tables
 from bayesbatch.writers.workbook.book import Book, Worksheet
 from bayesbatch.writers.workbook.chart_sheet import add_charts
 from bayesbatch.writers.workbook.guide import guide_table
@@ -29,8 +29,10 @@ def write_workbook(findings: Findings, folder: Path, stream: BinaryIO) -> None:
     add_charts(book, findings.analyses)
     if findings.backtest:
         book.add_table("Backtest", findings.backtest.table, number_styles(findings.backtest.table))
-    if (levels := stacked_levels(findings.analyses)) is not None:
-        book.add_table("Levels", levels, number_styles(levels))
+    further = further_tables(findings.analyses)
+    history = further.pop("History", None)
+    for name, table in further.items():
+        book.add_table(name, table, number_styles(table))
     if len(findings.prior_fit) and not findings.backtest:
         book.add_table("Prior fit", findings.prior_fit, number_styles(findings.prior_fit))
     _add_issues(book, findings.problems)
@@ -38,6 +40,8 @@ def write_workbook(findings: Findings, folder: Path, stream: BinaryIO) -> None:
     book.add_table("Reconciliation", findings.reconciliation, number_styles(findings.reconciliation, least=2))
     if findings.priors is not None and not findings.backtest:
         book.add_table("Priors", findings.priors)
+    if history is not None:
+        book.add_table("History", history)
     book.add_table("Guide", guide_table(findings, [*book.headers, "Run"]), prose="meaning")
     book.add_table("Run", _with_contents(findings.run_record(folder), book), prose="value")
     book.save(stream)
