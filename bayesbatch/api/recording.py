@@ -18,11 +18,12 @@ from bayesbatch.core.setting_values import text
 from bayesbatch.core.settings import SETTINGS, Settings
 from bayesbatch.pipeline.aggregation.checksums import CHECKED, data_digest, fingerprint
 from bayesbatch.pipeline.aggregation.history import history_table, label_count, stored_sums
-from bayesbatch.pipeline.aggregation.roll_forward import SUMS_ON_RESULTS, limitations
+from bayesbatch.pipeline.aggregation.roll_forward import limitations
 from bayesbatch.pipeline.result import Analysis
 from bayesbatch.readers.files import InputFile
 
 _AUTOMATIC_ROWS = 250_000
+_SUMS_ON_RESULTS = {"rows", "exposure", "actual", "statistic", "weight", "largest"}
 
 
 def with_history(
@@ -45,16 +46,15 @@ def with_history(
         raise asked.refusal("history", message, Code.PAST_LIMIT)
     finished = []
     for name, analysis in zip(settings, analyses, strict=True):
-        tables = {"History": history_table(cells[name])} if name in cells else {}
-        result = analysis.result
-        notes = limitations(result.model, experience[name], analysis.table, has_history=name in cells) if result else ()
-        finished.append(replace(analysis, tables={**analysis.tables, **tables}, notes=(*analysis.notes, *notes)))
+        tables = {**analysis.tables, **({"History": history_table(cells[name])} if name in cells else {})}
+        notes = limitations(analysis.result, analysis.table, tables) if analysis.result else ()
+        finished.append(replace(analysis, tables=tables, notes=(*analysis.notes, *notes)))
     return finished
 
 
 def _wants_history(settings: Settings, experience: Experience) -> bool:
     """With no periods, History is needed only for sums that Results does not show."""
-    adds_to_results = experience.periods or set(stored_sums(experience)) - SUMS_ON_RESULTS
+    adds_to_results = experience.periods or set(stored_sums(experience)) - _SUMS_ON_RESULTS
     return bool(settings.history != "no" and adds_to_results and not experience.lumped)
 
 
@@ -132,6 +132,7 @@ def _analysis_record(
         [*(source.earlier.record.data_digests if source.earlier else ()), *digests],
         results,
         history,
+        period_levels=bool(analysis and "Periods" in analysis.tables),
     )
 
 

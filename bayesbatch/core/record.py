@@ -58,6 +58,8 @@ class AnalysisRecord:
     data_digests: Sequence[str] = ()
     results: Fingerprint | None = None
     history: Fingerprint | None = None
+    period_levels: bool = False
+    """Whether the levels of the periods were taken out of the sums on Results."""
 
     @property
     def given(self) -> dict[str, str]:
@@ -104,6 +106,8 @@ class RunRecord:
             yield from _as_cells(f"{prefix}defaults", analysis.defaults)
             yield from _as_cells(f"{prefix}periods_absorbed", analysis.periods)
             yield from _as_cells(f"{prefix}data_digests", analysis.data_digests)
+            if analysis.period_levels:
+                yield f"{prefix}period_levels", "taken out"
             for (start, count_name), table in zip(_TABLES, (analysis.results, analysis.history), strict=True):
                 if table:
                     yield from _as_cells(f"{prefix}{start}columns", table.columns)
@@ -151,7 +155,9 @@ def _read_analysis(cells: Mapping[str, list[str]], name: str) -> AnalysisRecord:
     settings = {setting: _unescaped(own[setting][0]) for setting in SETTINGS if setting in own or setting == "family"}
     periods, digests = (_from_cells(own.get(key, [])) for key in ("periods_absorbed", "data_digests"))
     results, history = (_read_fingerprint(own, *names) for names in _TABLES)
-    record = AnalysisRecord(settings, _from_cells(own["defaults"]), periods, digests, results, history)
+    record = AnalysisRecord(
+        settings, _from_cells(own["defaults"]), periods, digests, results, history, "period_levels" in own
+    )
     record.as_settings(name)  # Raises ValueError for a setting that no longer parses.
     return record
 

@@ -36,6 +36,10 @@ JOBS = {
     "negative_binomial": {"family": "negative_binomial(size=3)", "value": "claims"},
     "geometric": {"family": "geometric", "value": "claims"},
     "gamma": AMOUNTS,
+    "measured shape": AMOUNTS | {"family": "gamma"},
+    "cap": AMOUNTS | {"cap": 600},
+    "per": COUNTS | {"per": 1000, "next_exposure": "last"},
+    "attributes": COUNTS | {"keep": "name", "factors": "zone"},
     "exponential": AMOUNTS | {"family": "exponential", "prior": "gamma(shape=3, rate=2000)"},
     "lognormal": SINGLES | {"family": "lognormal(sigma=0.5)"},
     "pareto": SINGLES | {"family": "pareto(minimum=0.01)"},
@@ -45,6 +49,7 @@ JOBS = {
     "undated counts": COUNTS | {"period": "none", "dispersion": 2},
     "undated buhlmann_straub": COUNTS | {"period": "none", "prior": "buhlmann_straub"},
     "undated amounts": AMOUNTS | {"period": "none"},
+    "undated attributes": COUNTS | {"period": "none", "keep": "name"},
     "undated normal": MEANS | {"period": "none"},
 }
 
@@ -60,6 +65,7 @@ def portfolio(random):
     data["trials"] = data["claims"] + data["exposure"].round()
     data["amount"] = random.gamma(0.4 * data["claims"], 1000 * risk)
     data["size"] = risk * random.lognormal(1, 0.5, len(data))
+    data["name"], data["zone"] = data["region"] + data["class"], np.where(data["class"] < "c", "near", "far")
     opens, closes = (np.repeat(random.choice(years, 15), 24) for years in ([2017, 2017, 2022], [2023, 2024, 2024]))
     return data[data["year"].between(opens, closes)].drop(columns="row").sample(frac=0.9, random_state=random)
 
@@ -185,6 +191,21 @@ def test_without_history_a_lost_dispersion_is_not_passed_over(tmp_path):
     rolled = bayesbatch.run(data[data["year"] == 2024], previous=tmp_path / "a.xlsx")
     assert "intervals are too narrow" in rolled.issues.set_index("code")["message"]["overdispersed"]
     assert "could not be measured" in " ".join(rolled.analyses[0].notes)
+
+
+def test_without_history_sums_that_were_adjusted_for_their_periods_are_refused(tmp_path):
+    data, job = portfolio(np.random.default_rng(3)), COUNTS | {"segment": "class", "prior": "fit", "dispersion": 2}
+    (analysis,) = run(data[data["year"] < 2024], tmp_path / "a.xlsx", **job, history="no").analyses
+    assert "levels of its periods" in " ".join(analysis.notes)
+    assert "levels of its periods" in errors_of(
+        bayesbatch.run, data[data["year"] == 2024], previous=tmp_path / "a.xlsx"
+    )
+
+
+def test_a_new_column_that_chooses_priors_is_needed_for_every_segment(tmp_path):
+    run(OLD, tmp_path / "a.xlsx")
+    new, job = NEW.assign(zone=["a", "a", "b"]), {"previous": tmp_path / "a.xlsx", "prior": "fit", "factors": "zone"}
+    assert "gives the zone of Málaga" in errors_of(bayesbatch.run, new[:2], **job)
 
 
 def test_other_columns_are_refused_while_the_earlier_ones_are_there(tmp_path):

@@ -5,13 +5,14 @@ added up and decayed: that is enough for some models, and the others are refused
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from bayesbatch.core import setting_values
+from bayesbatch.core.arrays import Bools
 from bayesbatch.core.columns import Flag, declared
 from bayesbatch.core.experience import PERIOD, ROW_SPAN, Columns, Experience, Periods, empty_sums, segment_names
 from bayesbatch.core.issues import Code, InputError, Issue, refusal, stop_on_errors, warning
@@ -28,8 +29,8 @@ from bayesbatch.pipeline.aggregation.combining import combine
 from bayesbatch.pipeline.aggregation.history import label_count, sum_name
 from bayesbatch.pipeline.aggregation.periods import PeriodError, repeated, timeline
 from bayesbatch.pipeline.inference.model import Model
+from bayesbatch.pipeline.inference.update import AnalysisResult
 
-SUMS_ON_RESULTS = {"rows", "exposure", "actual", "statistic", "weight", "largest"}
 _REMEDY = "Run the whole history with --combine, and give the earlier result as compare_with."
 
 
@@ -48,19 +49,23 @@ def require_same_model(model: Model, earlier: StoredAnalysis) -> None:
     )
     if reason := _needs_rows(model):
         raise _cannot(now, f"No result can be rolled forward, as {reason}")
-    if not has_history and (reason := _needs_history(model, bool(earlier.record.periods), earlier.table)):
+    record = earlier.record
+    if not has_history and (reason := _needs_history(model, earlier.table, bool(record.periods), record.period_levels)):
         raise _cannot(now, f"The earlier result has no History sheet, and its sums are not enough, as {reason}")
     require_unedited(earlier.whole, list(earlier.keys.columns), earlier.record.results, earlier.where)
 
 
-def limitations(model: Model, experience: Experience, results: pd.DataFrame, *, has_history: bool) -> Iterator[str]:
+def limitations(result: AnalysisResult, table: pd.DataFrame, sheets: Container[str]) -> Iterator[str]:
     """Sentences for Summary on what the lack of a History has cost this result, or will cost the next."""
+    model, experience = result.model, result.experience
     if experience.lumped and model.family.natural and model.settings.dispersion is None:
         yield "The earlier result had no History sheet, so dispersion and the levels of periods could not be measured."
     remedy = "Next time, run all the data together with --combine"
     if reason := _needs_rows(model):
         yield f"This result cannot be rolled forward, as {reason}. {remedy}."
-    elif not has_history and (reason := _needs_history(model, bool(experience.periods), results)):
+    elif "History" not in sheets and (
+        reason := _needs_history(model, table, bool(experience.periods), "Periods" in sheets)
+    ):
         now = "" if experience.lumped else f"; or {model.settings.remedy('history', 'yes')} and run this again"
         yield f"This result has no History sheet, and cannot be rolled forward, as {reason}. {remedy}{now}."
 
@@ -89,24 +94,27 @@ def _needs_rows(model: Model) -> str:
     return "standardise_by needs each segment's case mix" if model.settings.standardise_by else ""
 
 
-def _needs_history(model: Model, dated: bool, results: pd.DataFrame) -> str:
+def _needs_history(model: Model, results: pd.DataFrame, dated: bool, period_levels: bool) -> str:
     """Why the sums on an earlier Results table are not enough for a model, if they are not."""
-    settings, family = model.settings, model.family
+    settings, family, overdispersed = model.settings, model.family, _flagged(results, Flag.OVERDISPERSED).any()
     if family.estimates_variance:
         return f"{family.name} measures its spread from all the data"
+    if period_levels:
+        return "the levels of its periods were taken out of its sums"
     if name := next((name for name in ("cap", "claim_counts") if getattr(settings, name)), ""):
         return f"{name} needs further sums"
     if dated and (method := next((each for each in model.estimators if each.name != "fit"), None)):
         return f"{method.name} needs every period"
-    if model.estimators and settings.dispersion is None and ((dated and family.counts) or _overdispersed(results)):
+    if model.estimators and settings.dispersion is None and ((dated and family.counts) or overdispersed):
         return "a fitted prior needs every period to measure dispersion, unless that is set to a number"
     if settings.base_rate and settings.half_life and settings.next_exposure not in ("", "last"):
         return "next_exposure with a half_life needs each segment's base rate in every period"
     return ""
 
 
-def _overdispersed(results: pd.DataFrame) -> bool:
-    return "flags" in results and bool(results["flags"].str.contains(Flag.OVERDISPERSED.word).any())
+def _flagged(results: pd.DataFrame, flag: Flag) -> Bools:
+    flags = results.get("flags", pd.Series("", results.index))
+    return flags.str.contains(flag.word, na=False).to_numpy(bool)
 
 
 def require_new_data(tables: Sequence[AggregatedTable], earlier: StoredAnalysis | None) -> None:
@@ -152,13 +160,15 @@ def rolled_forward(
         ordered=model.needs_order,
         earlier=stored.take(np.flatnonzero(~replaced)),
         absorbed=[label for label in periods if label not in restated],
+        earlier_attributes=labels.iloc[~replaced, : -1 if periods else None].drop_duplicates(),
     )
+    _require_attributes(experience, list(labels.columns), settings)
     if restated:
         issues += _lost_by_restating(keys[replaced], combine(tables, settings, []).keys, restated, settings)
-    if earlier.read_history or not (periods or set(totals) - SUMS_ON_RESULTS - {"first"}):
+    if earlier.read_history or not (periods or "squares" in totals):
         return experience
     _require_same_steps(earlier, experience.periods, settings)
-    if settings.dispersion is None and _overdispersed(earlier.table):
+    if settings.dispersion is None and _flagged(earlier.table, Flag.OVERDISPERSED).any():
         message = (
             "The earlier data was overdispersed, and with no History that cannot be measured again, so intervals are "
             f"too narrow. {_REMEDY}"
@@ -217,6 +227,15 @@ def _restated(tables: Sequence[AggregatedTable], earlier: StoredAnalysis, settin
     return again
 
 
+def _require_attributes(experience: Experience, stored: Sequence[str], settings: Settings) -> None:
+    """Refuse a column that now chooses priors, if segments that are only in the earlier result have no value for it."""
+    known = set(map(canonical, (*stored, *settings.keep)))
+    for name, values in experience.description.items():
+        if canonical(str(name)) not in known and len(blank := np.flatnonzero(values == "")):
+            segments = segment_names(experience.keys, blank)
+            raise _cannot(settings, f"Neither the earlier result nor the new data gives the {name} of {segments}")
+
+
 def _lost_by_restating(before: pd.DataFrame, now: pd.DataFrame, periods: list[str], settings: Settings) -> list[Issue]:
     """A warning if some segments had figures in the restated periods, and are not in the new data."""
     lost = before[locate_rows(before, now, settings.match_case) < 0].drop_duplicates()
@@ -247,6 +266,9 @@ def _from_results(earlier: StoredAnalysis) -> tuple[pd.DataFrame, Columns]:
         sums["largest"] = table["largest_value"].fillna(0).to_numpy()
     else:
         sums["statistic"] = table["sum_statistic"].to_numpy() * scale
+    for name, flag in (("imputed", Flag.IMPUTED), ("skipped", Flag.ROWS_SKIPPED)):
+        if (flagged := _flagged(table, flag)).any():
+            sums[name] = flagged.astype(float)
     labels = pd.concat([earlier.keys[had_data], table[[name for name in table if not declared(name)]]], axis="columns")
     if periods := earlier.record.periods:
         labels.insert(len(labels.columns), PERIOD, periods[-1], allow_duplicates=True)

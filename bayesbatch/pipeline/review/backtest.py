@@ -11,6 +11,7 @@ from bayesbatch.core.experience import PERIOD, Experience, Periods
 from bayesbatch.core.issues import Code, InputError, refusal
 from bayesbatch.core.wording import counted, figure, listed
 from bayesbatch.numerics.special import quietly
+from bayesbatch.pipeline.inference.cap import with_excess_spread
 from bayesbatch.pipeline.inference.case_mix import standardised
 from bayesbatch.pipeline.inference.model import Model
 from bayesbatch.pipeline.inference.update import infer
@@ -59,7 +60,7 @@ def _trial(
     assert periods.times is not None
     settings, experience = model.settings, standardised(experience, experience[PERIOD] < held)
     before = Periods(periods.labels[:held], periods.times[:held], periods.step)
-    earlier = replace(experience.where(experience[PERIOD] < held), periods=before)
+    earlier = with_excess_spread(replace(experience.where(experience[PERIOD] < held), periods=before))
     known, future = earlier.totals, experience.where(experience[PERIOD] == held).totals
     tested = (future["weight"] > 0) & (known["weight"] > 0)
     actual, weight, size = future["actual"][tested], future["weight"][tested], known["weight"][tested]
