@@ -28,12 +28,12 @@ _SECTIONS = {"Start": (families, template), "Update": (run, check), "Review": (e
 
 
 class _Commands(click.Group):
-    def resolve_command(
-        self, ctx: click.Context, args: list[str]
-    ) -> tuple[str | None, click.Command | None, list[str]]:
-        """`bayesbatch FILE` is short for `bayesbatch run FILE`. Any other word may be a misspelt command."""
-        is_file = args[0] not in self.commands and (Path(args[0]).suffix or args[0] == "-" or os.path.exists(args[0]))  # noqa: PTH110
-        return super().resolve_command(ctx, ["run", *args] if is_file else args)
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """`bayesbatch FILE` is short for `bayesbatch run FILE`. A plain word may be a misspelt command."""
+        if args and args[0] not in (*self.commands, "-h", "--help", "--version"):
+            is_run = args[0].startswith("-") or Path(args[0]).suffix or os.path.exists(args[0])  # noqa: PTH110
+            args = ["run", *args] if is_run else args
+        return super().parse_args(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, commands in _SECTIONS.items():

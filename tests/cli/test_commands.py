@@ -242,6 +242,7 @@ def test_every_output_is_written_and_a_users_file_needs_force():
 
 def test_a_file_alone_means_run_and_a_misspelt_command_does_not():
     assert (command("data.csv", *FLAGS).exit_code, files()) == (0, {"data.results.xlsx"})
+    assert command(*FLAGS, "data.csv").exit_code == command("--version").exit_code == 0
     assert "no such file" in command("missing.xlsx").stderr
     assert "No such command" in command("rnu", "data.csv").stderr
 

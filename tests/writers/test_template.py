@@ -138,7 +138,8 @@ def test_data_has_the_familys_columns_with_text_keys_and_checked_numbers(target)
 
 
 @pytest.mark.parametrize(
-    ("kind", "settings", "place"), [("poisson", {}, "convention"), ("gamma", {"convention": "total"}, "Settings!B3")]
+    ("kind", "settings", "place"),
+    [("poisson", {}, "convention"), ("negative_binomial", {"convention": "total"}, "Settings!B3")],
 )
 def test_an_open_choice_stops_the_run(target, kind, settings, place):
     bayesbatch.template(kind, target)
@@ -216,4 +217,4 @@ def test_pure_premium_finds_each_analysis_its_own_columns(target):
     bayesbatch.template("pure_premium", target, data=data)
     assert settings_of(target, "all") == {"segment": "Region"}
     assert settings_of(target, "frequency") == {"family": "poisson", "value": "Claims", "exposure": "Exposure"}
-    assert settings_of(target, "severity") == {"family": "gamma(shape=k)", "value": "Amount", "exposure": "Claims"}
+    assert settings_of(target, "severity") == {"family": "gamma", "value": "Amount", "exposure": "Claims"}

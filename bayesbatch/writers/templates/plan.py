@@ -135,7 +135,7 @@ def _family_plan(kind: type[Family], call: str = "") -> Plan:
 def _pure_premium_plan() -> Plan:
     """A blank template for claim frequency times claim severity."""
     frequency, severity = FAMILIES["poisson"], FAMILIES["gamma"]
-    frequency_family, severity_family = (parse_family(each.example.family, "") for each in (frequency, severity))
+    frequency_family, severity_family = (parse_family(each.name, "") for each in (frequency, severity))
     analysis = DataColumn("analysis", key=True, choices=("frequency", "severity"))
     columns = [
         DataColumn("segment", _KEY_MEANING, key=True),
@@ -145,7 +145,7 @@ def _pure_premium_plan() -> Plan:
         DataColumn("amount", "What those claims cost. 0 where there were none.", least=0.0),
     ]
     first = {
-        "family": "Replace k with the shape of one claim's cost: (mean / sd)², or 1 if its sd equals its mean.",
+        "family": "gamma measures how much a claim's cost varies. If you know it, write gamma(shape=k): (mean / sd)².",
         "convention": "Frequency: are claims each row's total (12 claims), or per_unit of exposure (0.04 a year)?\n"
         "Severity: is amount the row's total (6,000 for 3 claims), or per_unit, the average claim (2,000)?",
         "prior": f"One for each of frequency and severity, such as conjugate(mean=0.08, weight=200). {_FIT}",
@@ -156,12 +156,12 @@ def _pure_premium_plan() -> Plan:
         purpose="How often claims happen, times what each costs: the expected cost of a unit of exposure.",
         settings={
             "all": {"segment": "segment"},
-            "frequency": {"family": frequency.help.usage, "value": "claims", "exposure": "exposure"},
-            "severity": {"family": severity.help.usage, "value": "amount", "exposure": "claims"},
+            "frequency": {"family": frequency.name, "value": "claims", "exposure": "exposure"},
+            "severity": {"family": severity.name, "value": "amount", "exposure": "claims"},
             PURE_PREMIUM: {"family": "product(frequency, severity)"},
         },
         first=first,
-        needed=[("all", "segment"), ("severity", "family"), ("frequency", "convention"), ("severity", "convention")],
+        needed=[("all", "segment"), ("frequency", "convention"), ("severity", "convention")],
         columns=columns,
         prior_columns=[analysis, columns[0], *_numbers(["mean", "weight"])],
         prior_advice="Put frequency or severity under analysis, then the mean, and as weight the exposure (for "
@@ -169,7 +169,6 @@ def _pure_premium_plan() -> Plan:
         families={"frequency": frequency, "severity": severity},
         choices={"prior": _estimators(frequency_family)},
         refused=_refused(frequency_family) & _refused(severity_family),
-        incomplete=severity.help.usage,
     )
 
 
@@ -197,7 +196,7 @@ def _pure_premium_example() -> Plan:
     data["claims"] = random.poisson(frequency * data["exposure"])
     data["amount"] = random.gamma(2 * data["claims"], severity / 2).round(2)
     plan = _pure_premium_plan().setting("frequency", convention="total")
-    return replace(plan.setting("severity", family="gamma(shape=2)", convention="total"), data=data, notice=_SIMULATED)
+    return replace(plan.setting("severity", convention="total"), data=data, notice=_SIMULATED)
 
 
 def _is_complete(call: str) -> bool:

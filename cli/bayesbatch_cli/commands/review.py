@@ -28,7 +28,9 @@ def explain(result: Path, segment: tuple[str, ...]) -> None:
 @click.command(cls=JobCommand, epilog="\b\nExample:\n  bayesbatch backtest portfolio.xlsx --holdout 2")
 @inputs_argument
 @output_options
-@click.option("--holdout", type=click.IntRange(1), default=1, metavar="N", help="How many periods to predict.  [1]")
+@click.option(
+    "--holdout", type=click.IntRange(1), default=1, show_default=True, metavar="N", help="How many periods to predict."
+)
 @reporting
 def backtest(console: Console, **options: Any) -> None:
     """Test the model on the last periods, which it is not shown.

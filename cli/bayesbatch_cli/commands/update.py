@@ -20,7 +20,14 @@ Examples:
 )
 @inputs_argument
 @output_options
-@click.option("--jobs", type=click.IntRange(1), default=1, metavar="N", help="How many inputs to work on at once.  [1]")
+@click.option(
+    "--jobs",
+    type=click.IntRange(1),
+    default=1,
+    show_default=True,
+    metavar="N",
+    help="How many inputs to work on at once.",
+)
 @reporting
 def run(jobs: int, console: Console, **options: Any) -> None:
     """Update each segment's prior with its data, and write the result.
