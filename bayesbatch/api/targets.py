@@ -33,10 +33,10 @@ def require_target(target: Path, suffixes: Sequence[str], inputs: Sequence[Path]
         )
 
 
-def require_sheet_room(count: int) -> None:
+def require_sheet_room(count: int, what: str = "segments") -> None:
     if count > limits.SHEET_ROWS:
         message = (
-            f"There are {count:,} segments, and a sheet holds {limits.SHEET_ROWS:,}. "
+            f"There are {count:,} {what}, and a sheet holds {limits.SHEET_ROWS:,}. "
             "Use a file that ends in .csv or .parquet."
         )
         raise refusal(Code.PAST_LIMIT, "output", message)

@@ -11,7 +11,7 @@ import pandas as pd
 from bayesbatch.core.issues import Issue
 from bayesbatch.pipeline.result import Findings
 from bayesbatch.writers.atomic import replacing
-from bayesbatch.writers.tables import stacked_levels, to_arrow
+from bayesbatch.writers.tables import further_tables, to_arrow
 
 
 def write_findings(findings: Findings, *targets: Path) -> None:
@@ -62,7 +62,7 @@ def _json(findings: Findings, folder: Path, stream: BinaryIO) -> None:
 
     tables = {
         "backtest" if findings.backtest else "results": findings.results,
-        "levels": stacked_levels(findings.analyses),
+        **{sheet.lower(): table for sheet, table in further_tables(findings.analyses).items()},
         "prior_fit": findings.prior_fit,
         "issues": findings.issues,
         "reconciliation": findings.reconciliation,
