@@ -70,7 +70,10 @@ def usual_range(values: Floats) -> tuple[float, float]:
 
 def _size(analysis: Analysis) -> str:
     """The column that measures how much data a segment has."""
-    return "exposure"
+    counts_events = (
+        analysis.result and analysis.result.model.family.link == "log" and analysis.result.model.family.counts
+    )
+    return "expected" if "expected" in analysis.table and counts_events else "exposure"
 
 
 def _sampled(analysis: Analysis, title: str, order: Floats, usable: Bools, most: int, named: Ints) -> Plot | None:
@@ -89,7 +92,8 @@ def _sampled(analysis: Analysis, title: str, order: Floats, usable: Bools, most:
         caption if len(chosen) < usable.sum() else "",
         pd.DataFrame(points, chosen),
         printable(analysis.quantity[:1].upper() + analysis.quantity[1:], 64),
-        exposure_axis=_size(analysis).capitalize(),
+        analysis.percent,
+        _size(analysis).capitalize(),
     )
 
 

@@ -1,4 +1,4 @@
-"""Chooses the few segments that a summary lists."""
+"""Chooses the few segments that a summary names."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,34 +7,23 @@ import numpy as np
 import pandas as pd
 
 from bayesbatch.core.arrays import Bools, Floats, Ints
-from bayesbatch.core.evidence import segment_name
+from bayesbatch.core.columns import Flag, declared
 from bayesbatch.pipeline.result import Analysis
 from bayesbatch.writers.number_styles import floats
 from bayesbatch.writers.observed import on_one_scale
 from bayesbatch.writers.text import printable
 
-HEADINGS = {
-    "exposure": "Exposure",
-    "observed": "Observed",
-    "prior_estimate": "Prior",
-    "credibility": "Credibility",
-    "estimate": "Estimate",
-    "lower": "Lower",
-    "upper": "Upper",
-    "change": "Change",
-}
-"""The columns that a summary shows, and what it calls them."""
-
 _ROUNDING = 1e-9
 _LONGEST_LABEL = 60
+_IN_A_SENTENCE = 3
 
 
 @dataclass(frozen=True)
 class Highlight:
     """A few segments under a title.
 
-    `rows` has `segment`, the keys as one printable label, then those of HEADINGS that the analysis has figures for.
-    Its index is each segment's position in the analysis's table.
+    `rows` has `segment`, the keys as one printable label, then the figures of the analysis's table.
+    Its index is each segment's position in that table.
     """
 
     title: str
@@ -47,55 +36,53 @@ def most_named(analyses: Sequence[Analysis]) -> int:
 
 
 def highlights(analysis: Analysis, most: int) -> list[Highlight]:
-    """Up to `most` segments whose interval lies wholly above their prior mean, clearest first, and as many below.
+    """Up to `most` segments whose interval lies wholly above their benchmark, clearest first, and as many below.
 
     A small portfolio's other segments follow. If few stand clear, the highest and lowest estimates are given.
     """
-    estimate, score = floats(analysis.table, "estimate"), _distance_from_prior(analysis.table)
-    above, below = clear_of_prior(analysis.table)
-    found = [
-        _top_segments(analysis, "Clearly above their prior", above, score, most),
-        _top_segments(analysis, "Clearly below their prior", below, -score, most),
-    ]
-    rest = np.isfinite(estimate) & ~above & ~below
-    if len(estimate) <= 2 * most:
-        found.append(_top_segments(analysis, "Other segments" if any(found) else "Estimates", rest, estimate, 2 * most))
-    elif (above | below).sum() < most and rest.any():
-        middle = np.median(estimate[np.isfinite(estimate)])
-        found.append(_top_segments(analysis, "Highest estimates", estimate > middle, estimate, most, count=False))
-        found.append(_top_segments(analysis, "Lowest estimates", estimate < middle, -estimate, most, count=False))
-    return [each for each in found if each]
+    return [_highlight(analysis, *group) for group in _standing_out(analysis.table, most)]
 
 
 def movers(analysis: Analysis, most: int) -> list[Highlight]:
     """The segments whose estimate has changed most since the earlier result, if any has."""
-    size = np.abs(floats(analysis.table, "change"))
-    moved = size > _ROUNDING * np.abs(floats(analysis.table, "estimate"))
-    found = _top_segments(analysis, "Largest changes since the earlier result", moved, size, most, count=False)
-    return [found] if found else []
+    return [_highlight(analysis, "Largest changes", moved)] if len(moved := _moved(analysis.table, most)) else []
+
+
+def furthest_outside(table: pd.DataFrame) -> Ints:
+    """The positions of the first few segments outside the funnel, by distance from their prior mean."""
+    return _top(flagged(table, Flag.OUTSIDE_FUNNEL), np.abs(_distance(table, "prior_estimate")), _IN_A_SENTENCE)
+
+
+def likeliest_above(table: pd.DataFrame) -> Ints:
+    """The positions of the first few segments that probably exceed the threshold, the surest first."""
+    chance = floats(table, "prob_above")
+    return _top(chance > 0.5, chance, _IN_A_SENTENCE)
 
 
 def named_segments(analysis: Analysis, most: int) -> Ints:
-    """The positions of the segments that a summary names, the leading one of each kind first."""
-    groups = [*highlights(analysis, most), *movers(analysis, most)]
-    in_turn = sorted((rank, kind, at) for kind, group in enumerate(groups) for rank, at in enumerate(group.rows.index))
+    """The positions of all the segments that a summary names, with the leading one of each kind first."""
+    table = analysis.table
+    kinds = [chosen for _, chosen in _standing_out(table, most)]
+    kinds += [furthest_outside(table), _moved(table, most), likeliest_above(table)]
+    in_turn = sorted((rank, kind, at) for kind, chosen in enumerate(kinds) for rank, at in enumerate(chosen))
     return np.array(list(dict.fromkeys(position for _, _, position in in_turn)), dtype=np.int64)
 
 
-def clear_of_prior(table: pd.DataFrame) -> tuple[Bools, Bools]:
-    """The segments whose interval lies wholly above their prior mean, and those wholly below it."""
-    prior, estimate = floats(table, "prior_estimate"), floats(table, "estimate")
-    # A very skewed prior can have its own mean outside its own interval, so the data must also have moved it.
-    moved = ~np.isclose(estimate, prior, rtol=_ROUNDING, atol=0)
-    above = (floats(table, "lower") > prior) & ~(estimate < prior)
-    below = (floats(table, "upper") < prior) & ~(estimate > prior)
-    return above & moved, below & moved
+def verdicts(table: pd.DataFrame) -> tuple[Bools, Bools]:
+    """Masks of the segments whose interval lies wholly above their benchmark, and of those wholly below it."""
+    verdict = table.get("verdict", pd.Series("", table.index))
+    return (verdict == "above").to_numpy(bool), (verdict == "below").to_numpy(bool)
+
+
+def flagged(table: pd.DataFrame, flag: Flag) -> Bools:
+    """Mask of the segments that carry a flag."""
+    return table["flags"].str.contains(flag.word, regex=False, na=False).to_numpy(bool)
 
 
 def labels(keys: pd.DataFrame, segments: Ints, most: int = _LONGEST_LABEL) -> list[str]:
     """Printable names for a few rows of a table of keys."""
-    chosen = keys.take(segments).astype(object)
-    return [printable(segment_name(chosen, row), most) for row in range(len(chosen))]
+    rows = keys.take(segments).to_numpy(object).tolist()
+    return [printable(" / ".join(row) or "the whole table", most) for row in rows]
 
 
 def keys_of(analysis: Analysis) -> pd.DataFrame:
@@ -103,24 +90,44 @@ def keys_of(analysis: Analysis) -> pd.DataFrame:
     return analysis.table.iloc[:, : len(analysis.settings.segment)]
 
 
-def _distance_from_prior(table: pd.DataFrame) -> Floats:
-    """Estimate less prior mean, in standard deviations. With no sd, a quarter of the interval's width is used."""
+def _standing_out(table: pd.DataFrame, most: int) -> list[tuple[str, Ints]]:
+    estimate, score = floats(table, "estimate"), _distance(table, "benchmark")
+    above, below = verdicts(table)
+    groups = [("Clearly above", _top(above, score, most)), ("Clearly below", _top(below, -score, most))]
+    rest = np.isfinite(estimate) & ~above & ~below
+    if len(estimate) <= 2 * most:
+        groups.append(("Others" if (above | below).any() else "Estimates", _top(rest, estimate, 2 * most)))
+    elif (above | below).sum() < most and rest.any():
+        middle = np.median(estimate[np.isfinite(estimate)])
+        other = "other " * bool((above | below).any())
+        groups.append((f"Highest {other}estimates", _top(rest & (estimate > middle), estimate, most)))
+        groups.append((f"Lowest {other}estimates", _top(rest & (estimate < middle), -estimate, most)))
+    return [(title, chosen) for title, chosen in groups if len(chosen)]
+
+
+def _moved(table: pd.DataFrame, most: int) -> Ints:
+    size = np.abs(floats(table, "change"))
+    return _top(size > _ROUNDING * np.abs(floats(table, "estimate")), size, most)
+
+
+def _distance(table: pd.DataFrame, centre: str) -> Floats:
+    """The estimate less another column, in standard deviations. With no sd, a quarter of the interval is used."""
     sd = floats(table, "sd")
     with np.errstate(all="ignore"):
         spread = np.where(np.isfinite(sd), sd, (floats(table, "upper") - floats(table, "lower")) / 4)
-        return (floats(table, "estimate") - floats(table, "prior_estimate")) / spread
+        return (floats(table, "estimate") - floats(table, centre)) / spread
 
 
-def _top_segments(
-    analysis: Analysis, title: str, among: Bools, score: Floats, most: int, *, count: bool = True
-) -> Highlight | None:
+def _top(among: Bools, score: Floats, most: int) -> Ints:
+    """The positions of the `most` highest scores within a mask, the highest first."""
     candidates = np.flatnonzero(among)
-    chosen = candidates[np.argsort(-score[candidates], kind="stable")[:most]]
-    if not len(chosen):
-        return None
-    if count and len(chosen) < len(candidates):
-        title += f": the clearest {len(chosen)} of {len(candidates):,}"
+    return candidates[np.argsort(-score[candidates], kind="stable")[:most]]
+
+
+def _highlight(analysis: Analysis, title: str, chosen: Ints) -> Highlight:
     table = on_one_scale(analysis).table
-    figures = {name: floats(table, name) for name in HEADINGS}
-    shown = {name: values[chosen] for name, values in figures.items() if not np.isnan(values).all()}
-    return Highlight(title, pd.DataFrame({"segment": labels(keys_of(analysis), chosen), **shown}, index=chosen))
+    names = [
+        name for name in table.columns if (column := declared(name)) and column.scale != "text" and not column.audit
+    ]
+    figures = {name: floats(table, name)[chosen] for name in names if name not in analysis.settings.segment}
+    return Highlight(title, pd.DataFrame({"segment": labels(keys_of(analysis), chosen), **figures}, index=chosen))

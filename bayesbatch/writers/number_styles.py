@@ -1,6 +1,7 @@
 """Chooses the digits shown for each column of numbers, in the workbook, the report and the terminal."""
 
 import math
+import re
 from dataclasses import dataclass, replace
 from decimal import ROUND_HALF_UP, Decimal, localcontext
 
@@ -63,6 +64,17 @@ def floats(table: pd.DataFrame, name: str) -> Floats:
     return table[name].to_numpy(dtype=np.float64, na_value=np.nan)
 
 
+def in_words(number: float, *, percent: bool = False, digits: int = _SIGNIFICANT) -> str:
+    """A figure for a sentence, rounded as tables round it, and with no trailing zeros."""
+    size = abs(number) * (100 if percent else 1)
+    decimals = _decimals(np.array([size]), digits - percent) if 0 < size < math.inf else 0
+    if decimals > _MOST_DECIMALS + digits or size >= 1e15:
+        return _EXPONENT.text(number)
+    return re.sub(
+        r"\.?0+(?=%?$)" if decimals > 0 else "$", "", NumberStyle(max(decimals, 0), percent=percent).text(number)
+    )
+
+
 def estimate_style(table: pd.DataFrame, *, percent: bool = False) -> NumberStyle | None:
     """The style of figures in the estimate's units, or None if no estimate is finite and other than 0.
 
@@ -93,6 +105,8 @@ def number_styles(table: pd.DataFrame, quantity: NumberStyle | None = None, leas
         scale = column.scale if column else "size"
         if scale == "share" or name in _SHARES:
             styles[name] = NumberStyle(1, percent=True)
+        elif name == "relativity" and "estimate" in table:
+            styles[name] = NumberStyle(2).showing(values)
         else:
             styles[name] = (quantity if scale == "quantity" and quantity else _by_size(values, least)).showing(values)
     return styles

@@ -11,11 +11,33 @@ from bayesbatch.core.columns import Flag
 from bayesbatch.core.issues import Issue
 from bayesbatch.core.wording import counted, figure, listed
 from bayesbatch.pipeline.result import Analysis, Findings
-from bayesbatch.writers.highlights import HEADINGS, clear_of_prior, highlights, labels, most_named, movers
-from bayesbatch.writers.number_styles import NumberStyle, estimate_style, floats, number_styles
+from bayesbatch.writers.highlights import highlights, most_named, movers
+from bayesbatch.writers.key_findings import Fact, key_findings
+from bayesbatch.writers.number_styles import NumberStyle, estimate_style, number_styles
 from bayesbatch.writers.observed import on_one_scale
-from bayesbatch.writers.text import percent, printable
+from bayesbatch.writers.text import printable
 
+_HEADINGS = {
+    "exposure": "Exposure",
+    "actual": "Actual",
+    "expected": "Expected",
+    "observed": "Observed",
+    "credibility": "Credibility",
+    "estimate": "Estimate",
+    "lower": "Lower",
+    "upper": "Upper",
+    "benchmark": "Benchmark",
+    "relativity": "Relativity",
+    "prob_above": "Chance above",
+    "predicted": "Predicted",
+}
+_CHANGE_HEADINGS = {
+    "new_actual": "New actual",
+    "new_expected": "New expected",
+    "previous_estimate": "Previous",
+    "estimate": "Estimate",
+    "change": "Change",
+}
 _SCORE_HEADINGS = {
     "squared_error": "Squared error",
     "deviance": "Deviance",
@@ -25,9 +47,6 @@ _SCORE_HEADINGS = {
 
 _MOST_WARNINGS = 6
 _LONGEST_SENTENCE = 1_500
-
-Fact = tuple[str, str]
-"""A label, and a sentence or two."""
 
 
 @dataclass(frozen=True)
@@ -80,7 +99,11 @@ def summarise(findings: Findings, most: int | None = None) -> Summary:
     status = f"Finished with {counted(len(distinct), 'warning')}. Please read below before using the figures."
     most = most or most_named(findings.analyses)
     sections = [
-        Section(printable(each.settings.analysis) or "Findings", _printable(_facts(each)), _segment_tables(each, most))
+        Section(
+            printable(each.settings.analysis) or "Findings",
+            _printable([*key_findings(each), *_flags(each.table, distinct)]),
+            list(_segment_tables(each, most)),
+        )
         for each in map(on_one_scale, findings.analyses)
     ]
     if findings.backtest:
@@ -106,14 +129,17 @@ def flag_counts(table: pd.DataFrame) -> Counter[str]:
     return +counts
 
 
-def _segment_tables(analysis: Analysis, most: int) -> list[SummaryTable]:
-    groups = [
-        (group.title, group.rows.set_index("segment")) for group in highlights(analysis, most) + movers(analysis, most)
-    ]
-    if not groups:
-        return []
-    styles = number_styles(pd.concat(rows for _, rows in groups), estimate_style(analysis.table))
-    return [SummaryTable("Segment", HEADINGS, styles, groups)]
+def _segment_tables(analysis: Analysis, most: int) -> Iterator[SummaryTable]:
+    """The segments that stand out, then those that have moved. A column that would say nothing is left out."""
+    table, quantity = analysis.table, estimate_style(analysis.table, percent=analysis.percent)
+    needless = {"exposure", "observed", "relativity"} if "expected" in table else {"actual", "expected"}
+    needless |= {"benchmark"} if "benchmark" in table and table["benchmark"].nunique() == 1 else set()
+    for groups, headings in (highlights(analysis, most), _HEADINGS), (movers(analysis, most), _CHANGE_HEADINGS):
+        if groups:
+            rows = pd.concat(group.rows for group in groups).dropna(axis="columns", how="all")
+            styles = number_styles(rows.filter([name for name in headings if name not in needless]), quantity)
+            titled = [(group.title, group.rows.set_index("segment")) for group in groups]
+            yield SummaryTable("Segment", headings, styles, titled)
 
 
 def score_table(backtest: pd.DataFrame) -> pd.DataFrame:
@@ -144,14 +170,12 @@ def _warnings(problems: Sequence[Issue]) -> Iterator[Fact]:
         yield "", f"The result's Issues table has {counted(len(rest), 'more warning')}."
 
 
-def _facts(analysis: Analysis) -> Iterator[Fact]:
-    yield "Estimates", " ".join(_estimates(analysis))
-    counts = flag_counts(analysis.table)
-    for index, flag in enumerate(flag for flag in Flag if flag.word in counts):
+def _flags(table: pd.DataFrame, problems: Sequence[Issue]) -> Iterator[Fact]:
+    """The flags that neither a warning nor a finding has already reported."""
+    said = {problem.code.name for problem in problems} | {Flag.OUTSIDE_FUNNEL.name}
+    counts = flag_counts(table)
+    for index, flag in enumerate(flag for flag in Flag if flag.word in counts and flag.name not in said):
         yield "" if index else "Flags", f"{flag.word}, on {counted(counts[flag.word], 'segment')}. {flag.value}"
-    if comparison := analysis.comparison:
-        new, missing = _named("New", comparison.new), _named("Missing", comparison.missing)
-        yield "Compared with", f"{comparison.earlier}. {new} {missing}"
 
 
 def _method(findings: Findings) -> Iterator[Fact]:
@@ -176,35 +200,6 @@ def _rows(reconciliation: pd.DataFrame) -> str:
     read, used = items.pop("read", None), items.pop("used", None)
     if not read or not used:
         return ""
-    totals = [f"{column} {figure(used[column], 6)}" for column in ("exposure", "actual") if pd.notna(used[column])]
     reasons = [f"{int(row['rows']):,} ({item})" for item, row in items.items() if row["rows"]]
-    text = f"Read {counted(int(read['rows']), 'row')} and used {int(used['rows']):,}"
-    text += f", with {listed(totals)}." if totals else "."
-    return text + (f" Left out: {listed(reasons)}." if reasons else " None was left out.")
-
-
-def _estimates(analysis: Analysis) -> Iterator[str]:
-    table = analysis.table
-    estimate = floats(table, "estimate")
-    known = estimate[np.isfinite(estimate)]
-    if not len(known):
-        yield f"{counted(len(table), 'segment')}, with no estimate. The result table holds each updated posterior."
-        return
-    low, high = figure(known.min()), figure(known.max())
-    span = f"from {low} to {high}" if low != high else f"{'each ' if len(known) > 1 else ''}at {low}"
-    yield f"{counted(len(table), 'segment')}, {span} ({analysis.quantity})."
-    if len(known) < len(table):
-        yield f"No estimate for {len(table) - len(known):,} of them."
-    credibility = floats(table, "credibility")
-    if len(credibility := credibility[np.isfinite(credibility)]):
-        yield f"Median credibility is {np.median(credibility):.0%}."
-    if np.isfinite(floats(table, "prior_estimate") + floats(table, "lower")).any():
-        above, below = (f"{side.sum():,}" if side.any() else "none" for side in clear_of_prior(table))
-        level = percent(analysis.settings.level)
-        yield f"The {level} interval lies wholly above the prior mean for {above}, and wholly below it for {below}."
-
-
-def _named(kind: str, keys: pd.DataFrame) -> str:
-    if not len(keys):
-        return f"{kind} segments: none."
-    return f"{kind} segments: {listed(labels(keys, np.arange(min(len(keys), 4)), 40), total=len(keys))}."
+    text = f"Read {counted(int(read['rows']), 'row')} and used {int(used['rows']):,}."
+    return f"{text} Left out: {listed(reasons)}." if reasons else text

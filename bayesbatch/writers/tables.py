@@ -34,7 +34,3 @@ def further_tables(analyses: Sequence[Analysis]) -> dict[str, pd.DataFrame]:
                 table = table.assign(analysis=name)[["analysis", *table.columns.drop("analysis", errors="ignore")]]
             parts[sheet].append(table)
     return {sheet: pd.concat(tables, ignore_index=True) for sheet, tables in parts.items()}
-
-
-def stacked_levels(analyses: Sequence[Analysis]) -> pd.DataFrame | None:
-    return further_tables(analyses).get("Levels")

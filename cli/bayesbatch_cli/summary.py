@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 
 _WIDTH = 100
 _SHOWN = 3
-_LONGEST_KEY = 32
+_LONGEST_LABEL = 36
+_MARGIN = 12
+_LESSER = ("Observed", "Relativity", "Credibility", "Exposure")
 
 
 def outcome_of(result: bayesbatch.Result, written: Sequence[Path], *, brief: bool) -> Outcome:
@@ -45,37 +47,43 @@ def _records(table: pd.DataFrame) -> list[dict[str, object]]:
 
 
 def _lines(result: bayesbatch.Result) -> Iterator[str]:
-    if result.backtest:
-        yield from _aligned(result.results)
-        yield from ("", *(textwrap.fill(sentence, _WIDTH) for sentence in result.backtest.verdict), "")
-    tallies = _records(result.reconciliation)
-    for analysis, groups in zip(result.analyses, result.highlights(_SHOWN).values(), strict=True):
-        name = analysis.settings.analysis
-        if name:
-            yield f"== {name} =="
-        rows = [f"{row['rows']:,} {row['item']}" for row in tallies if row["analysis"] == name]
-        for sentence in (analysis.model, analysis.prior, f"Rows: {'; '.join(rows)}." * bool(rows)):
-            yield from textwrap.wrap(sentence, _WIDTH)
-        for group in groups:
-            yield from ("", group.title, *_aligned(group.rows))
+    """Findings, then method. Warnings are printed apart, on standard error."""
+    summary = result.summary(_SHOWN)
+    for section in summary.sections:
+        if len(summary.sections) > 1:
+            yield f"== {section.heading} =="
+        yield from _labelled(section.facts)
+        for table in section.tables:
+            yield ""
+            yield from _aligned(table.header, [(title, table.texts(rows)) for title, rows in table.groups])
         yield ""
+    yield from _labelled(summary.method)
+    yield ""
 
 
-def _aligned(table: pd.DataFrame) -> Iterator[str]:
-    columns = []
-    for name, column in table.items():
-        cells = [str(name), *map(_cell, column.tolist())]
-        width = max(map(len, cells))
-        columns.append([cell.rjust(width) if column.dtype.kind == "f" else cell.ljust(width) for cell in cells])
-    for row in zip(*columns, strict=True):
-        yield "  " + "  ".join(row).rstrip()
-
-
-def _cell(value: object) -> str:
-    if not isinstance(value, float):
-        return (
-            textwrap.shorten(str(value), _LONGEST_KEY, placeholder="...")
-            if " " in str(value)
-            else str(value)[:_LONGEST_KEY]
+def _labelled(facts: Sequence[tuple[str, str]]) -> Iterator[str]:
+    for label, text in facts:
+        margins = label.ljust(_MARGIN), " " * _MARGIN
+        yield from textwrap.wrap(
+            text, _WIDTH, initial_indent=margins[0], subsequent_indent=margins[1], break_on_hyphens=False
         )
-    return "" if math.isnan(value) else f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
+
+
+def _aligned(header: list[str], groups: list[tuple[str, list[list[str]]]]) -> Iterator[str]:
+    """One table, with each group's rows indented under its title. If it is too wide, the lesser columns go."""
+    rows = [header]
+    for title, cells in groups:
+        rows += [[title] + [""] * (len(header) - 1)] * bool(title)
+        rows += [[f"  {_shortened(label)}", *figures] for label, *figures in cells]
+    widths = {at: max(map(len, column)) + 2 for at, column in enumerate(zip(*rows, strict=True))}
+    for name in _LESSER:
+        if name in header and sum(widths.values()) - 2 > _WIDTH:
+            del widths[header.index(name)]
+    for row in rows:
+        yield "".join(row[at].rjust(width) if at else row[0].ljust(width - 2) for at, width in widths.items()).rstrip()
+
+
+def _shortened(label: str) -> str:
+    """A long label loses its middle, since keys differ at both ends."""
+    half = _LONGEST_LABEL // 2 - 1
+    return label if len(label) <= _LONGEST_LABEL else f"{label[:half]}...{label[-half:]}"

@@ -15,12 +15,12 @@ from bayesbatch.writers.text import printable
 _MOST_PANELS = 6
 
 
-def densities(analysis: Analysis, curves: Posterior, plot: Plot, named: Ints) -> Picture | None:
+def densities(analysis: Analysis, model: Posterior, plot: Plot, named: Ints) -> Picture | None:
     """Prior and posterior, for the first few of the segments that are `named`."""
     drawn = []
     for segment in named[np.isin(named, plot.points.index)][:_MOST_PANELS].tolist():
         if len(points := _around(analysis.table, segment)):
-            posterior = curves.posterior_density(segment, points)
+            posterior = model.posterior_density(segment, points)
             if np.isfinite(posterior).any():
                 drawn.append((segment, points, posterior))
     if not drawn:
@@ -30,7 +30,7 @@ def densities(analysis: Analysis, curves: Posterior, plot: Plot, named: Ints) ->
     for axes, (segment, points, posterior) in zip(grid, drawn, strict=True):
         axes.fill_between(points, posterior, color=palette.BLUE, alpha=0.15, linewidth=0)
         axes.plot(points, posterior, color=palette.BLUE, label="Posterior")
-        if np.isfinite(prior := curves.prior_density(segment, points)).any():
+        if np.isfinite(prior := model.prior_density(segment, points)).any():
             axes.plot(points, prior, "--", color="black", linewidth=1, label="Prior")
         if points[0] <= observed[segment] <= points[-1]:
             axes.plot(observed[segment], 0, "D", color=palette.ORANGE, clip_on=False, zorder=3, label="Observed")

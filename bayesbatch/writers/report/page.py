@@ -10,13 +10,17 @@ from bayesbatch.pipeline.result import Analysis, Findings
 from bayesbatch.writers import palette
 from bayesbatch.writers.chart_points import by_exposure, ranked
 from bayesbatch.writers.highlights import most_named, named_segments
+from bayesbatch.writers.number_styles import floats
 from bayesbatch.writers.observed import on_one_scale
-from bayesbatch.writers.report import density_figures, estimate_figures, funnel_figure
+from bayesbatch.writers.report import estimate_figures
 from bayesbatch.writers.report.canvas import Picture, drawing
+from bayesbatch.writers.report.density_figures import densities
+from bayesbatch.writers.report.funnel_figure import funnel
+from bayesbatch.writers.report.period_figure import by_period
 from bayesbatch.writers.summary import summarise
 from bayesbatch.writers.text import printable
 
-_MOST_INTERVALS, _MOST_POINTS = 40, 400
+_MOST_INTERVALS, _MOST_POINTS = 30, 300
 
 
 def report_page(findings: Findings) -> str:
@@ -32,13 +36,15 @@ def report_page(findings: Findings) -> str:
 
 
 def _pictures(analysis: Analysis, most: int) -> list[Picture]:
-    named, curves = named_segments(analysis, most), analysis.result and analysis.result.posterior
-    ranking, spread = ranked(analysis, _MOST_INTERVALS, named), by_exposure(analysis, _MOST_POINTS, named)
-    found = [
-        ranking and estimate_figures.intervals(ranking),
-        spread and estimate_figures.shrinkage(spread),
-        spread and curves and funnel_figure.funnel(analysis, curves, spread),
-        ranking and curves and density_figures.densities(analysis, curves, ranking, named),
-    ]
+    named, result, found = named_segments(analysis, most), analysis.result, list[Picture | None]()
+    if ranking := ranked(analysis, _MOST_INTERVALS, named):
+        found.append(estimate_figures.intervals(ranking))
+    if spread := by_exposure(analysis, _MOST_POINTS, named):
+        found.append(estimate_figures.shrinkage(spread))
+    if result and spread:
+        found.append(funnel(analysis, result.posterior, spread, named))
+    if result and ranking:
+        found.append(densities(analysis, result.posterior, ranking, named))
+        found.append(by_period(result, floats(analysis.table, "estimate"), ranking))
     name = printable(analysis.settings.analysis)
     return [replace(each, title=f"{name}: {each.title}") if name else each for each in found if each]

@@ -20,7 +20,6 @@ Worksheet = Any
 """An XlsxWriter worksheet. The library has no type stubs."""
 
 HEADER: Look = {"bold": True, "font_color": palette.WHITE, "bg_color": palette.INK, "valign": "vcenter"}
-TITLE: Look = {"bold": True, "font_size": 18, "font_color": palette.INK, "valign": "vcenter", "shrink": True}
 WRAPPED: Look = {"text_wrap": True, "valign": "top"}
 
 _NUMBER: Look = {"align": "right"}
@@ -133,7 +132,7 @@ def number_width(values: Floats, style: NumberStyle) -> float:
     """Room for the longest figure, since a number that does not fit shows as ####."""
     finite = values[np.isfinite(values)]
     ends = (finite.min(), finite.max()) if len(finite) else (0.0,)
-    return min(max(8 if style.tiny else 5, *(len(style.text(end)) for end in ends)) + 2, _WIDEST_TEXT)
+    return min(max(8 if style.tiny else 5, *(len(style.text(end)) for end in ends)) + 1.5, _WIDEST_TEXT)
 
 
 def _column_width(column: pd.Series, style: NumberStyle | None, widest: float) -> float:
@@ -144,7 +143,7 @@ def _column_width(column: pd.Series, style: NumberStyle | None, widest: float) -
     else:
         sample = column.iloc[:: len(column) // _MEASURED_ROWS + 1].dropna().tolist()
         width = max(map(len, map(str, sample)), default=0) * 1.05 + 3
-    return min(max(width, len(str(column.name)) + 2), widest)
+    return min(max(width, len(str(column.name)) + 1.5), widest)
 
 
 def _set_page(sheet: Worksheet, rows: int, widths: list[float], keys: int) -> None:

@@ -24,7 +24,6 @@ _COLUMNS = ["chart", "segment", "exposure", "observed", "prior_estimate", "estim
 _MOST_BARS, _MOST_POINTS = 30, 200
 # A chart covers whole cells of the default size, 64 by 20 pixels, so that pages can break between charts.
 _CHART_COLUMNS, _SCATTER_ROWS, _PAGE_ROWS = 12, 20, 54
-_BAR_COLOURS = {"above": palette.LIGHT_ORANGE, "below": palette.LIGHT_BLUE}
 
 Options = dict[str, Any]
 
@@ -106,13 +105,13 @@ def _bars(book: Book, plot: Plot, cells: _Cells) -> Any:
     intervals: Options = {"type": "custom", "line": {"color": palette.INK, "width": 1}}
     for side, column in (("minus", "to_lower"), ("plus", "to_upper")):
         intervals |= {f"{side}_values": cells.reference(column), f"{side}_data": cells.values(column)}
-    fills = [{"fill": {"color": _BAR_COLOURS.get(verdict, palette.RULE)}} for verdict in plot.points["verdict"]]
+    fills = [{"fill": {"color": palette.VERDICTS.get(verdict, palette.RULE)}} for verdict in plot.points["verdict"]]
     look = {"x_error_bars": intervals, "points": fills, "fill": {"color": palette.RULE}, "gap": 45}
     chart.add_series(cells.series("segment", "estimate") | look)
     names = _axis("") | {"reverse": True, "interval_unit": 1, "major_tick_mark": "none", "crossing": "max"}
     chart.set_y_axis(names | {"line": {"color": palette.INK}, "num_font": {"size": 9, "color": palette.INK}})
     note = "Orange is clearly above its benchmark, and blue clearly below." * bool(
-        set(_BAR_COLOURS) & set(plot.points["verdict"])
+        set(palette.VERDICTS) & set(plot.points["verdict"])
     )
     values = np.append(plot.values("estimate", "lower", "upper"), benchmark or 0)
     axis = _number_axis(plot.axis, values, f"{note}\n{plot.caption}", percent=plot.percent)

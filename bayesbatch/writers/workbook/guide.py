@@ -10,22 +10,23 @@ from bayesbatch.writers.summary import flag_counts
 from bayesbatch.writers.text import percent
 
 _SHEETS = {
-    "Summary": "One page to read first: the status, what was done, and what stands out.",
-    "Charts": "The charts, and the points that they draw. A large portfolio is sampled evenly.",
+    "Summary": "The page to read first: findings, then warnings, then method.",
+    "Charts": "The charts, and the points that they draw. A large portfolio is sampled.",
+    "Check": "Pick a segment, and live formulas work out its update, credibility, estimate and interval again.",
     "Levels": "The estimate for each group above the segments, from the coarsest level down.",
     "Relativities": "Each level of each rating factor, against the portfolio's average, with its interval.",
     "Periods": "The level of each period, where the average is 1. Estimates are at the average level.",
-    "History": "Each segment's sums in each period, before any decay or adjustment. A later run adds its data to these.",
+    "History": "Each segment's sums in each period, before any decay or adjustment. A later run adds to these.",
     "Prior fit": "The prior that was estimated from the portfolio, and the figures behind it.",
     "Backtest": "How well each method predicted periods that it had not seen.",
-    "Issues": "Every warning: its code, where it arose, what was found and what to do.",
-    "Reconciliation": "Rows, exposure and actual: what was read equals what was used plus each reason for leaving out.",
+    "Issues": "Every warning: its code, where it arose, what was found and what to do. Hidden if there is none.",
+    "Reconciliation": "What was read equals what was used plus each reason for leaving out. Hidden if all was used.",
     "Priors": "The table of priors that was used. It is read again when this result is rolled forward.",
     "Run": "The versions, each input's fingerprint and every setting in force, so that the run can be checked.",
 }
 _RESULTS = (
-    "A row for each segment. Answers come first, then the audit trail in grey. A row in bold italics has a flag that "
-    "others lack. A blank cell is a figure that does not exist."
+    "A row for each segment. Answers come first, then the audit trail in grey. A row in bold italics has a flag, "
+    "besides outside_funnel, that others lack. A blank cell is a figure that does not exist."
 )
 
 Entry = tuple[str, str, str]
@@ -39,7 +40,7 @@ def guide_table(findings: Findings, sheets: Sequence[str]) -> pd.DataFrame:
         entries += _own_terms(analysis)
     present = {word for analysis in findings.analyses for word in flag_counts(analysis.table)}
     entries += [("Flag", flag.word, flag.value) for flag in Flag if flag.word in present]
-    names = [name for each in findings.analyses for name in each.table.columns[len(each.settings.segment) :]]
+    names = [name for each in findings.analyses for name in each.table.columns]
     columns = [(name, column) for name in names if (column := declared(name))]
     entries += [("Answer column", name, column.meaning) for name, column in columns if not column.audit]
     entries += [("Audit column", name, column.meaning) for name, column in columns if column.audit]

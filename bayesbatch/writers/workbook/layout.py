@@ -9,15 +9,17 @@ import pandas as pd
 
 from bayesbatch.core.issues import Issue, issue_table
 from bayesbatch.pipeline.result import Findings
-from bayesbatch.writers.number_styles import number_styles
+from bayesbatch.writers.number_styles import estimate_style, number_styles
 from bayesbatch.writers.tables import further_tables
 from bayesbatch.writers.workbook.book import Book, Worksheet
 from bayesbatch.writers.workbook.chart_sheet import add_charts
+from bayesbatch.writers.workbook.check_sheet import add_check
 from bayesbatch.writers.workbook.guide import guide_table
 from bayesbatch.writers.workbook.result_sheet import add_results
 from bayesbatch.writers.workbook.summary_sheet import add_summary
 
 _MOST_ISSUES = 200_000
+_PRINTED_HISTORY = 30
 
 
 def write_workbook(findings: Findings, folder: Path, stream: BinaryIO) -> None:
@@ -27,21 +29,32 @@ def write_workbook(findings: Findings, folder: Path, stream: BinaryIO) -> None:
     for analysis in findings.analyses:
         add_results(book, analysis)
     add_charts(book, findings.analyses)
+    add_check(book, findings.analyses)
     if findings.backtest:
         book.add_table("Backtest", findings.backtest.table, number_styles(findings.backtest.table))
     further = further_tables(findings.analyses)
+    in_percent = all(each.percent for each in findings.analyses)
     history = further.pop("History", None)
     for name, table in further.items():
-        book.add_table(name, table, number_styles(table))
+        book.add_table(name, table, number_styles(table, estimate_style(table, percent=in_percent)))
     if len(findings.prior_fit) and not findings.backtest:
         book.add_table("Prior fit", findings.prior_fit, number_styles(findings.prior_fit))
-    _add_issues(book, findings.problems)
+    issues = _add_issues(book, findings.problems)
     # These must be seen to add up, so fractions are not rounded away.
-    book.add_table("Reconciliation", findings.reconciliation, number_styles(findings.reconciliation, least=2))
+    rows = book.add_table("Reconciliation", findings.reconciliation, number_styles(findings.reconciliation, least=2))
+    # With nothing to add to Summary these would only print as empty pages, but programs may still read them.
+    if not findings.problems:
+        issues.hide()
+    if findings.reconciliation["item"].isin(["read", "used"]).all():
+        rows.hide()
     if findings.priors is not None and not findings.backtest:
         book.add_table("Priors", findings.priors)
     if history is not None:
-        book.add_table("History", history)
+        sheet = book.add_table("History", history)
+        # It is there for a later run to read, and could fill thousands of pages.
+        if len(history) > _PRINTED_HISTORY:
+            sheet.print_area(0, 0, _PRINTED_HISTORY, history.shape[1] - 1)
+            sheet.set_footer(f"&L&A: the first {_PRINTED_HISTORY} of {len(history):,} rows&RPage &P of &N")
     book.add_table("Guide", guide_table(findings, [*book.headers, "Run"]), prose="meaning")
     book.add_table("Run", _with_contents(findings.run_record(folder), book), prose="value")
     book.save(stream)

@@ -2,10 +2,10 @@
 
 from xlsxwriter.utility import xl_rowcol_to_cell
 
-from bayesbatch.core.columns import declared
+from bayesbatch.core.columns import Flag, declared
 from bayesbatch.pipeline.result import Analysis
 from bayesbatch.writers import palette
-from bayesbatch.writers.number_styles import number_styles
+from bayesbatch.writers.number_styles import estimate_style, number_styles
 from bayesbatch.writers.observed import on_one_scale
 from bayesbatch.writers.summary import flag_counts
 from bayesbatch.writers.workbook.book import Book, Look
@@ -16,7 +16,7 @@ def add_results(book: Book, analysis: Analysis) -> None:
     table, keys = analysis.table, len(analysis.settings.segment)
     names = list(table.columns)
     audit = [name for name in names[keys:] if (column := declared(name)) and column.audit]
-    styles = number_styles(table.drop(columns=audit))
+    styles = number_styles(table.drop(columns=audit), estimate_style(table, percent=analysis.percent))
     if "observed" not in on_one_scale(analysis).table:
         styles |= number_styles(table.filter(["observed"]))
     looks: dict[str, Look] = {name: {"font_color": palette.GREY} for name in audit} | {"estimate": {"bold": True}}
@@ -36,8 +36,13 @@ def add_results(book: Book, analysis: Analysis) -> None:
 
     if "estimate" in table:
         mark(names.index("estimate"), names.index("estimate"), "TRUE", {"bg_color": palette.PALE_BLUE})
-    # Marking a flag that every row has would make no row stand out.
-    if unusual := [word for word, count in flag_counts(table).items() if count < len(table)]:
+    if "verdict" in table:
+        at = names.index("verdict")
+        for word, fill in palette.VERDICTS.items():
+            mark(at, at, f'{xl_rowcol_to_cell(1, at)}="{word}"', {"bg_color": fill})
+    # A flag that every row has would make no row stand out, and some always lie outside the funnel.
+    counts = flag_counts(table)
+    if unusual := [word for word in counts if counts[word] < len(table) and word != Flag.OUTSIDE_FUNNEL.word]:
         flags = names.index("flags")
         found = ",".join(f'ISNUMBER(FIND("{word}",{xl_rowcol_to_cell(1, flags, col_abs=True)}))' for word in unusual)
         mark(0, max(keys - 1, 0), f"OR({found})", {"bold": True, "italic": True, "font_color": palette.CAUTION})

@@ -1,0 +1,139 @@
+"""The sentences with which a summary opens: what an analysis found, in a manager's terms."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from bayesbatch.core.arrays import Floats, Ints
+from bayesbatch.core.columns import Flag
+from bayesbatch.core.wording import counted, listed
+from bayesbatch.pipeline.result import Analysis
+from bayesbatch.writers.highlights import flagged, furthest_outside, keys_of, labels, likeliest_above, verdicts
+from bayesbatch.writers.number_styles import floats, in_words
+from bayesbatch.writers.text import percent
+
+Fact = tuple[str, str]
+"""A label, and a sentence or two."""
+
+_LONGEST_NAME = 44
+
+
+def key_findings(analysis: Analysis) -> Iterator[Fact]:
+    """The overall figure, how segments differ, and the answer to each further question that the settings ask."""
+    yield "Overall", _overall(analysis)
+    yield "Segments", " ".join(_segments(analysis))
+    yield "Unusual", _unusual(analysis)
+    yield "Threshold", _threshold(analysis)
+    yield "Prediction", _prediction(analysis.table)
+    yield "Change", " ".join(_change(analysis))
+
+
+def _overall(analysis: Analysis) -> str:
+    table, settings, result = analysis.table, analysis.settings, analysis.result
+    exposure, actual, expected = (np.nansum(floats(table, name)) for name in ("exposure", "actual", "expected"))
+    if not exposure > 0:
+        return ""
+    if not result:
+        weights = np.where(np.isfinite(estimate := floats(table, "estimate")), floats(table, "exposure"), 0)
+        mean = np.average(np.nan_to_num(estimate), weights=weights) if weights.any() else np.nan
+        return f"Weighted by exposure, {analysis.quantity} averages {in_words(mean)}." if weights.any() else ""
+    family, rate = result.posterior.family, actual / exposure * (settings.per or 1)
+    if settings.standard_error:
+        return f"Weighted by precision, the mean is {in_words(rate)}."
+    totals = f"Actual {in_words(actual)} on exposure of {in_words(exposure)}"
+    if not result.model.against_expected and result.posterior.quantity == family.mean:
+        return f"{totals}: {in_words(rate, percent=analysis.percent)} ({analysis.quantity})."
+    average = f"{totals}, an average of {in_words(rate, percent=family.link == 'logit')}"
+    average += f" per {in_words(settings.per)}." if settings.per else "."
+    if not (settings.base_rate and expected):
+        return f"{average} Estimates are of {analysis.quantity}."
+    against = (
+        in_words(actual / expected, percent=True) if analysis.percent else in_words((actual - expected) / exposure)
+    )
+    return f"{average} {in_words(expected)} was expected, so {analysis.quantity} is {against}."
+
+
+def _segments(analysis: Analysis) -> Iterator[str]:
+    table = analysis.table
+    estimate, benchmark, credibility = (_known(table, name) for name in ("estimate", "benchmark", "credibility"))
+    if not len(estimate):
+        yield f"{counted(len(table), 'segment')}, with no estimate. The result table holds each updated posterior."
+        return
+    low, high = (in_words(end, percent=analysis.percent) for end in (estimate.min(), estimate.max()))
+    span = f"from {low} to {high}" if low != high else f"{'each ' if len(estimate) > 1 else ''}at {low}"
+    weight = f", with median credibility {np.median(credibility):.0%}" if len(credibility) else ""
+    yield f"{counted(len(table), 'segment')}, estimated {span}{weight}."
+    if len(estimate) < len(table):
+        yield f"There is no estimate for {len(table) - len(estimate):,} of them."
+    if len(benchmark):
+        same = benchmark.min() == benchmark.max()
+        against = (
+            f"a benchmark of {in_words(benchmark[0], percent=analysis.percent)}" if same else "their own benchmarks"
+        )
+        above, below = (int(side.sum()) for side in verdicts(table))
+        level = percent(analysis.settings.level)
+        yield f"Against {against}, by {level} intervals, {_are(above)} clearly above and {_are(below)} clearly below."
+
+
+def _unusual(analysis: Analysis) -> str:
+    if not (count := int(flagged(analysis.table, Flag.OUTSIDE_FUNNEL).sum())):
+        return ""
+    by_chance = round((floats(analysis.table, "exposure") > 0).sum() * (1 - analysis.settings.level))
+    return (
+        f"{_are(count)} outside the funnel, further from the prior than segments usually fall: "
+        f"{_names(analysis, furthest_outside(analysis.table), count)}. Chance alone would put up to about "
+        f"{max(by_chance, 1):,} there."
+    )
+
+
+def _threshold(analysis: Analysis) -> str:
+    chance, settings = _known(analysis.table, "prob_above"), analysis.settings
+    if settings.threshold is None or not len(chance):
+        return ""
+    threshold, likely = in_words(settings.threshold, percent=analysis.percent, digits=10), int((chance > 0.5).sum())
+    if not likely:
+        return f"No segment is likely to exceed {threshold}. The greatest chance is {chance.max():.0%}."
+    return (
+        f"{_are(likely)} more likely than not to exceed {threshold}: "
+        f"{_names(analysis, likeliest_above(analysis.table), likely)}. "
+        f"The chance is at least {percent(settings.level)} for {(chance >= settings.level).sum() or 'none'}."
+    )
+
+
+def _prediction(table: pd.DataFrame) -> str:
+    predicted = floats(table, "predicted")
+    if not (known := np.isfinite(predicted)).any():
+        return ""
+    scope = "" if known.all() else f", for {known.sum():,} of the segments"
+    exposure = floats(table, "next_exposure")[known].sum()
+    return f"A next total of {in_words(predicted[known].sum())} on exposure of {in_words(exposure)}{scope}."
+
+
+def _change(analysis: Analysis) -> Iterator[str]:
+    if not (comparison := analysis.comparison):
+        return
+    actual, expected = floats(analysis.table, "new_actual"), floats(analysis.table, "new_expected")
+    if (known := np.isfinite(actual + expected)).any():
+        totals = in_words(actual[known].sum()), in_words(expected[known].sum())
+        yield f"The new data brought {totals[0]}, where the estimates in {comparison.earlier} expected {totals[1]}."
+    else:
+        yield f"Compared with {comparison.earlier}."
+    for kind, keys in ("New", comparison.new), ("Missing", comparison.missing):
+        if len(keys):
+            names = labels(keys, np.arange(min(len(keys), 3)), _LONGEST_NAME)
+            yield f"{kind} segments: {listed(names, total=len(keys))}."
+
+
+def _known(table: pd.DataFrame, name: str) -> Floats:
+    values = floats(table, name)
+    return values[np.isfinite(values)]
+
+
+def _names(analysis: Analysis, chosen: Ints, total: int) -> str:
+    return listed(labels(keys_of(analysis), chosen, _LONGEST_NAME), total=total)
+
+
+def _are(count: int) -> str:
+    """'none is', '1 is', '2 are'."""
+    return f"{count:,} are" if count > 1 else f"{count or 'none'} is"
