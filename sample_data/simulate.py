@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from bayesbatch.api.catalogue import plan_template
 from bayesbatch.writers.templates.plan import Plan
-from bayesbatch.writers.templates.template import plan_template, write_plan
+from bayesbatch.writers.templates.sheets import write_plan
 
 NOTICE = "This is a sample, and runs as it stands. Its data is simulated, and describes nothing real."
 
@@ -80,6 +81,67 @@ def hospitals() -> pd.DataFrame:
     return rows
 
 
+def bearings() -> pd.DataFrame:
+    """Lifetimes of three designs of bearing, which wear out as a Weibull of shape 2. Many are still running."""
+    random = np.random.default_rng(3)
+    designs = {"Standard": (60, 20_000), "Sealed": (25, 30_000), "Ceramic": (12, 45_000)}
+    count, scale = np.array(list(designs.values())).T
+    life = scale.repeat(count) * random.weibull(2, count.sum())
+    # The later designs have had less time in service.
+    in_service = np.repeat([32_000, 24_000, 12_000], count) * random.uniform(0.2, 1, count.sum())
+    return pd.DataFrame(
+        {
+            "design": np.repeat(list(designs), count),
+            "bearing": [f"B-{number:03}" for number in range(1, count.sum() + 1)],
+            "hours": np.minimum(life, in_service).round().astype(int),
+            "status": np.where(life < in_service, "failed", "running"),
+        }
+    )
+
+
+def schemes() -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Premium and reported losses of fourteen schemes by accident year, and the factors for each line and year."""
+    random = np.random.default_rng(2)
+    reported = {"Liability": (0.97, 0.92, 0.80, 0.60, 0.30), "Property": (1, 1, 1, 0.98, 0.85)}
+    factors = pd.MultiIndex.from_product([reported, YEARS], names=["line", "year"]).to_frame(index=False)
+    age = YEARS[-1] + 1 - factors["year"]
+    factors["reported"] = np.concatenate(list(reported.values()))
+    factors["inflation"] = (np.where(factors["line"] == "Liability", 1.07, 1.05) ** age).round(3)
+    factors["rate_change"] = (1.03**age).round(3)
+
+    names = pd.DataFrame({"scheme": [f"Scheme {letter}" for letter in "ABCDEFGHIJKLMN"]})
+    rows = names.merge(factors, how="cross")
+    size = random.lognormal(np.log(500_000), 0.9, 2 * len(names)).repeat(len(YEARS))
+    loss_ratio = random.gamma(40, 0.68 / 40, 2 * len(names)).repeat(len(YEARS))
+    rows["premium"] = (size * 1.05 ** (rows["year"] - YEARS[-1]) * random.lognormal(0, 0.1, len(rows))).round(-2)
+    # The last two schemes began lately, so all their years are immature.
+    is_written = (rows["scheme"] < "Scheme M") | (rows["year"] >= YEARS[-2])
+    claim = 12_000
+    expected = rows["premium"] * rows["rate_change"] * rows["reported"] * loss_ratio
+    rows["losses"] = (random.gamma(random.poisson(expected / claim), claim) / rows["inflation"]).round()
+    rows = rows.loc[is_written, ["scheme", "line", "year", "premium", "losses"]]
+    return rows.astype({"premium": int, "losses": int}), factors
+
+
+def pensioners() -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Years lived and deaths in ten pension plans, and a table of mortality in 2020 that follows Makeham's law."""
+    random = np.random.default_rng(7)
+    table = pd.MultiIndex.from_product([["F", "M"], range(50, 101)], names=["sex", "age"]).to_frame(index=False)
+    force = 0.0005 + np.where(table["sex"] == "M", 1.1e-5, 0.7e-5) * np.exp(0.107 * table["age"])
+    table["q"] = (1 - np.exp(-force)).round(5)
+
+    plans = pd.DataFrame({"plan": [f"Plan {number:02}" for number in range(1, 11)]})
+    plans["size"], plans["ratio"] = random.lognormal(np.log(25), 1.3, 10), random.gamma(50, 1 / 50, 10)
+    plans["usual_age"] = random.uniform(64, 78, 10)
+    rows = plans.merge(pd.DataFrame({"year": YEARS[-3:]}), how="cross").merge(table, how="cross")
+    rows["years_lived"] = random.gamma(20, rows["size"] * np.exp(-(((rows["age"] - rows["usual_age"]) / 12) ** 2)) / 20)
+    rows["years_lived"] = rows["years_lived"].round(1)
+    # Those who retire before 60 mostly do so in ill health.
+    ratio = rows["ratio"] * np.where(rows["age"] < 60, 4, 1) * 0.985 ** (rows["year"] - 2020)
+    rows["deaths"] = random.poisson(ratio * -np.log1p(-rows["q"]) * rows["years_lived"])
+    return rows.loc[rows["years_lived"] >= 1, ["plan", "year", "sex", "age", "years_lived", "deaths"]], table
+
+
 def workbooks() -> dict[str, Plan]:
     """Each sample workbook is a template, filled in."""
     cells = motor(6, 16_000, region=REGIONS, vehicle=VEHICLES, driver_age=AGES).drop(columns="amount")
@@ -106,7 +168,10 @@ def workbooks() -> dict[str, Plan]:
 def write_samples(folder: Path) -> None:
     for name, plan in workbooks().items():
         write_plan(plan, folder / name)
-    for name, table in {"equipment.csv": pumps(), "hospitals.csv": hospitals()}.items():
+    tables = {"equipment.csv": pumps(), "bearings.csv": bearings(), "hospitals.csv": hospitals()}
+    tables["loss_ratios.csv"], tables["loss_factors.csv"] = schemes()
+    tables["mortality.csv"], tables["mortality_table.csv"] = pensioners()
+    for name, table in tables.items():
         table.to_csv(folder / name, index=False, lineterminator="\n")
 
 

@@ -2,6 +2,7 @@ import re
 import runpy
 import shlex
 import shutil
+import tomllib
 from pathlib import Path
 
 import pandas as pd
@@ -18,7 +19,8 @@ COMMANDS = re.findall(r"`bayesbatch (run [^`]*)`", (SAMPLES / "README.md").read_
 
 def test_the_readme_has_a_command_for_every_sample():
     inputs = {path.name for path in SAMPLES.iterdir() if path.suffix in (".xlsx", ".csv", ".toml")}
-    assert {name for name in inputs if ".results." not in name} <= set(" ".join(COMMANDS).split())
+    lookups = {tomllib.loads(path.read_text("utf-8")).get("lookup") for path in SAMPLES.glob("*.toml")}
+    assert {name for name in inputs if ".results." not in name} <= {*" ".join(COMMANDS).split(), *lookups}
 
 
 @pytest.mark.parametrize("command", COMMANDS)
@@ -41,7 +43,7 @@ def test_both_conventions_give_the_answer_worked_by_hand(convention):
 def test_the_stored_samples_are_what_the_script_makes(tmp_path):
     runpy.run_path(str(SAMPLES / "simulate.py"))["write_samples"](tmp_path)
     made = list(tmp_path.iterdir())
-    assert len(made) == 6
+    assert len(made) == 11
     for fresh in made:
         read = content_of if fresh.suffix == ".xlsx" else Path.read_text
         assert read(fresh) == read(SAMPLES / fresh.name), "run: python sample_data/simulate.py"
