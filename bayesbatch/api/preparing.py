@@ -25,7 +25,7 @@ from bayesbatch.readers.roles import assign_roles, needs
 from bayesbatch.readers.tables import Source
 
 _FORMULA_SETTINGS = ("value", "exposure", "base_rate", "standard_error")
-_LIKE_A_FORMULA = re.compile(r"[\[=<>^]| [+/] |/\d")
+_LIKE_A_FORMULA = re.compile(r"[\[=<>^]| [-+/] |/\d|\w ?\* ?\w")
 
 
 def plan_table(
@@ -101,6 +101,8 @@ def _bound(setting: str, formula: ColumnFormula, header: Header, settings: Setti
     remedy = f"Correct {setting}"
     if any(re.search(r" [-+*/^] ", name) for name in formula.columns):
         remedy += ", and in arithmetic put each column in its own [square brackets]"
+    elif any("*" in name for name in formula.columns):
+        remedy += ", which must name single columns"
     wanted = {name: Need([name], remedy) for name in formula.columns}
     if missing := [header.lacks(need) for need in wanted.values() if not need.matches(header.names)]:
         raise InputError(*(replace(issue, where=settings.origin(setting)) for issue in missing))

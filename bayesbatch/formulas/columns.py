@@ -32,7 +32,10 @@ _NUMBER = re.compile(r"[+-]?(\d{1,15}(\.\d*)?|\.\d+)(e[+-]?\d+| ?%)?", re.IGNORE
 """A longer run of digits is an identifier, which a double could not tell from its neighbours."""
 _SUM = re.compile(r"(?!\d+/\d+/|(\d+/)?[12]\d{3}(/\d+)?$)[\d.]+( ?[*/^+] ?[\d.]+| - [\d.]+)+")
 """Arithmetic on numbers, such as 1/12, that is not a date."""
-_ADVICE = "Put each column's name in [square brackets], and quotes around text that holds signs or brackets."
+_ADVICE = (
+    'Write it like [months] / 12, or line in (Motor, Home) and age != "<1": with a column\'s name in square brackets '
+    "if need be, and quotes around text that holds signs or brackets."
+)
 
 
 @dataclass(frozen=True)
@@ -160,8 +163,8 @@ class _Translator:
                 return self.condition(node)
             case ast.Name(id=name):
                 raise self.refusal(f"If {name} is a column, write it as [{name}].")
-        allowed = listed(["[columns]", "numbers without commas", "+ - * / ^", "conditions", "min", "max", *FUNCTIONS])
-        raise self.refusal(f"A formula may use {allowed}.")
+        allowed = listed(["[columns]", "numbers without commas", "+ - * / ^", "min", "max", *FUNCTIONS])
+        raise self.refusal(f"A formula may use {allowed}. Join conditions with the words and, or and not.")
 
     def _comparison(self, operator: ast.cmpop, left: ast.expr, right: ast.expr) -> Expression:
         opposites = {ast.NotEq: ast.Eq, ast.NotIn: ast.In, ast.IsNot: ast.Is, ast.GtE: ast.Lt, ast.LtE: ast.Gt}

@@ -53,6 +53,7 @@ def test_a_formula_may_name_any_header_or_a_letter(tmp_path):
     ("exposure", "said"),
     [
         ("[mnths] / 12", 'exposure: No column is named mnths. The headers are "segment"'),
+        ("months * own", "write it as [months]"),
         ("months / 12", "write it as [months]"),
         ("months [earned]", "No column is named months [earned]"),
     ],
