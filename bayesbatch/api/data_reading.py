@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from bayesbatch.api.preparing import plan_table
 from bayesbatch.api.sources import Sources
 from bayesbatch.core.issues import Code, Issue, gathering, refusal
-from bayesbatch.pipeline.aggregation.aggregator import AggregatedTable, Aggregator
+from bayesbatch.pipeline.aggregation.aggregator import AggregatedTable, Aggregator, add_together
 from bayesbatch.pipeline.aggregation.convention import Rules
 from bayesbatch.pipeline.inference.model import Model
 from bayesbatch.pipeline.preparation.account import preparation_issues, sentences
@@ -30,7 +30,11 @@ class _Reading:
 
 
 def read_data(
-    models: Sequence[Model], sources: Sources, issues: list[Issue], progress: Callable[[float], None]
+    models: Sequence[Model],
+    sources: Sources,
+    issues: list[Issue],
+    progress: Callable[[float], None],
+    products: Sequence[Sequence[str]] = (),
 ) -> dict[str, list[AggregatedTable]]:
     """For each analysis, its aggregated tables. A table is read once, however many analyses use it."""
     passes: dict[tuple[object, ...], list[_Reading]] = {}
@@ -43,8 +47,7 @@ def read_data(
         with gathering(issues):
             aggregators = list(map(_aggregator, readings))
             for batch in read_batches(readings[0].header, _wanted(readings, sources), readings[0].model.settings):
-                for each, aggregator in zip(readings, aggregators, strict=True):
-                    aggregator.add(each.preparation.prepared(batch))
+                add_together(aggregators, [each.preparation.prepared(batch) for each in readings], products)
                 progress((number + batch.progress) / len(passes))
             for each, aggregator in zip(readings, aggregators, strict=True):
                 done[each.model.settings.analysis][each.order] = each.preparation, aggregator.finish()
@@ -104,7 +107,8 @@ def _wanted(readings: Sequence[_Reading], sources: Sources) -> Wanted:
         # Where a blank is an outcome, a row that has only its key is data, not a footnote.
         if any(formula.blank_columns for formula in steps.formulas.values()):
             standalone |= labels & set(steps.roles.keys)
-    return Wanted(labels, numbers, logical, standalone, obeys_decimal=not sources.several)
+    describe = any(each.model.settings.totals != "none" or not each.model.settings.exposure_by for each in readings)
+    return Wanted(labels, numbers, logical, standalone, obeys_decimal=not sources.several, describe=describe)
 
 
 def _accounted_for(done: Sequence[tuple[Preparation, AggregatedTable]], issues: list[Issue]) -> list[AggregatedTable]:

@@ -5,8 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import replace
 
-import numpy as np
-
 from bayesbatch.api.lookups import lookup_grids, met_together, read_lookups, with_lookups
 from bayesbatch.api.sources import Sources
 from bayesbatch.core.issues import InputError, Issue
@@ -56,10 +54,14 @@ def plan_table(
         preparation = Preparation(read_lookups(joins, steps, settings, issues), settings)
         for batch in read_batches(own, Wanted(preparation.labels, preparation.numbers), settings):
             batch = preparation.prepared(batch)
-            yield batch if batch.filtered is None else batch.take(np.flatnonzero(~batch.filtered))
+            yield batch if batch.filtered is None else batch.where(~batch.filtered)
 
     roles = assign_roles(header, by_letter, model.family, periods_matter=model.periods_matter, read=read_labels)
-    steps = Steps(header.place, _for_totals(roles, formulas), (), condition, formulas)
+    value = roles.measures[0].value
+    counts = formulas[value].numbers if value in formulas else {value}
+    if not model.family.counts or (value in formulas and model.convention != "total"):
+        counts = set()
+    steps = Steps(header.place, _for_totals(roles, formulas), (), condition, formulas, counts)
     return own, read_lookups(joins, steps, settings, issues)
 
 

@@ -83,6 +83,13 @@ def test_a_total_is_known_by_the_column_inside_a_formula(label, tmp_path):
     assert list(found) == list("ABCD")
 
 
+def test_withheld_counts_that_are_looked_up(tmp_path):
+    data = csv_file(tmp_path, "segment,exposure\nA,20\nB,30\n")
+    lookup = csv_file(tmp_path, "segment,claims\nB,6\nA,*\n", "claims.csv")
+    assert "suppressed" in refusal_of(data, lookup=lookup)
+    assert sums_of(run(data, lookup=lookup, suppressed=2.5)) == {"A": (20, 2.5), "B": (30, 6)}
+
+
 def test_withheld_counts_inside_a_formula(tmp_path):
     path = csv_file(tmp_path, f"{HEADER}A,24,<5,7\nB,36,6,8\n")
     said = refusal_of(path, **JOB)

@@ -13,7 +13,7 @@ from bayesbatch.core.labels import TEXT, Labels, as_numpy, identity
 from bayesbatch.core.setting_values import text
 from bayesbatch.core.table import Batch
 from bayesbatch.formulas.columns import ColumnFormula, Term
-from bayesbatch.pipeline.aggregation.checks import _SPREADSHEET_ERROR as SPREADSHEET_ERROR
+from bayesbatch.pipeline.aggregation.checks import SPREADSHEET_ERROR
 from bayesbatch.pipeline.aggregation.period_labels import Period, read_periods
 
 _LIKE = {"*": "%", "?": "_"}

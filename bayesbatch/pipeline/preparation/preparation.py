@@ -3,9 +3,9 @@
 Looked-up columns and formulas are added after the table's own columns, so aggregation treats them like any other.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
-from functools import partial, reduce
+from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,7 @@ from bayesbatch.core.wording import listed, quoted
 from bayesbatch.formulas.columns import Term
 from bayesbatch.pipeline.aggregation.convention import usable
 from bayesbatch.pipeline.aggregation.fill_down import FillDown
+from bayesbatch.pipeline.aggregation.suppressed import imputed, withheld, withheld_fault
 from bayesbatch.pipeline.preparation.evaluation import BoundFormula, blank
 from bayesbatch.pipeline.preparation.lookup import Lookup
 
@@ -36,6 +37,8 @@ class Steps:
     where: BoundFormula | None = None
     formulas: Mapping[int, BoundFormula] = field(default_factory=dict)
     """By the position of the column that each makes."""
+    counts: Set[int] = frozenset()
+    """The columns from which a count is made, in which a cell may be withheld."""
 
     @property
     def all_formulas(self) -> list[BoundFormula]:
@@ -86,7 +89,7 @@ class Preparation:
             batch = self._fill_down(batch)
             refilled = {at: _as_numbers(batch, at) for at in self._filled if at in self.numbers}
             batch = replace(batch, numbers={**batch.numbers, **refilled})
-        prepared = _PreparedBatch(self.steps, batch)
+        prepared = _PreparedBatch(self.steps, batch, self.settings)
         batch = prepared.batch
         self._any_faults = self._any_faults or bool(prepared.faults)
         formulas = {each.setting: each for each in self.steps.all_formulas}
@@ -99,25 +102,24 @@ class Preparation:
 
     def faults(self, batch: Batch) -> list[RowFault]:
         """The faults of any rows that `prepared` has seen."""
-        return _PreparedBatch(self.steps, batch).faults if self._any_faults else []
+        return _PreparedBatch(self.steps, batch, self.settings).faults if self._any_faults else []
 
     def _warn_of_blanks(self, where: BoundFormula, batch: Batch, undecided: Mapping[int, Bools]) -> None:
         for name, at in where.positions.items():
-            if name in where.blank_columns:
-                continue
-            mask, remedy = undecided.get(at), f'To leave such rows out without a warning, add: and [{name}] != ""'
+            mask, remedy = undecided.get(at), f'It was filtered out. To confirm that, add: and [{name}] != ""'
             if at in self._outer and not self._fill_down and (empty := blank(batch, at)).any():
-                mask, remedy = empty, f"If a blank repeats the cell above, {self.settings.remedy('fill_down', 'yes')}"
-            if mask is not None:
-                describe = partial(_blank_in_where, batch, at)
-                self.warnings.add_where(Code.BLANK_KEY, batch, mask & ~batch.labelled_total, at, describe, f"{remedy}.")
+                mask, remedy = empty, f"If it repeats the cell above, {self.settings.remedy('fill_down', 'yes')}"
+            if mask is not None and name not in where.blank_columns:
+                says = f"where tests {batch.place.headers[at]}, which is blank in this row. {remedy}."
+                rows = batch.rows[mask & ~batch.labelled_total]
+                self.warnings.add(Code.BLANK_KEY, batch.place, rows, at, RowFault(Code.BLANK_KEY, mask, says).describe)
 
 
 class _PreparedBatch:
     """The steps applied to one batch: the new `batch`, and the `faults` of its rows."""
 
-    def __init__(self, steps: Steps, batch: Batch) -> None:
-        self.batch = batch
+    def __init__(self, steps: Steps, batch: Batch, settings: Settings) -> None:
+        self.batch, self._counts, self._settings = batch, steps.counts, settings
         self.faults: list[RowFault] = []
         self.undecided: dict[int, Bools] = {}
         """For each column, the rows that were filtered because a blank there left `where` without an answer."""
@@ -129,12 +131,10 @@ class _PreparedBatch:
         if steps.where:
             self._filter(steps.where)
         for at, formula in steps.formulas.items():
-            terms = formula.terms(self.batch, self._unmatched)
-            values = formula.value(terms)
-            self.batch = replace(self.batch, numbers={**self.batch.numbers, at: Numbers(values)})
-            self._add(self._causes(formula, terms, ~usable(values)))
+            self._work_out(at, formula)
         for at in steps.roles.numbers & self._matches.keys():
-            self._add(self._bad_cells(at, Term(""), ~usable(self.batch.numbers[at].values) & self._matched))
+            figures = imputed(self.batch.numbers[at], settings) if at in steps.counts else self.batch.numbers[at]
+            self._add(self._bad_cells(at, Term(""), ~usable(figures.values) & self._matched))
 
     def _join(self, lookup: Lookup) -> None:
         positions = lookup.positions(self.batch)
@@ -159,6 +159,18 @@ class _PreparedBatch:
                     self.undecided[fault.column] = fault.mask & filtered
             self._add(bad)
         self.batch = replace(self.batch, filtered=filtered)
+
+    def _work_out(self, at: int, formula: BoundFormula) -> None:
+        numbers, texts = dict(self.batch.numbers), []
+        for source in formula.numbers & self._counts:
+            if (filled := imputed(numbers[source], self._settings)) is not numbers[source]:
+                numbers[source] = filled
+                texts.append(pc.if_else(withheld(filled), filled.typed, None))
+        terms = formula.terms(replace(self.batch, numbers=numbers), self._unmatched)
+        # The text of a withheld cell goes with the result, so that its segment is flagged.
+        result = Numbers(formula.value(terms), pc.coalesce(*texts) if texts else None)
+        self.batch = replace(self.batch, numbers={**self.batch.numbers, at: result})
+        self._add(self._causes(formula, terms, ~usable(result.values)))
 
     def _add(self, faults: Iterable[RowFault]) -> None:
         """Record faults, naming a cell only once however many formulas use it."""
@@ -209,6 +221,9 @@ class _PreparedBatch:
             fill = f'Fill it in. If a blank counts as no, add to the condition: and [{name}] != ""'
             correct = "Correct it, or test for it by name with = or !="
         yield RowFault(Code.BLANK_NUMBER, bad & empty, describe, at, fill, skippable=not term.test)
+        if at in self._counts and (fault := withheld_fault(batch, at, self._settings)).mask.any():
+            yield replace(fault, mask=bad & fault.mask)
+            bad = bad & ~fault.mask
         if not term.other:
             yield RowFault(Code.NOT_A_NUMBER, bad & ~empty, describe, at, correct, skippable=not term.test)
 
@@ -221,8 +236,3 @@ def _as_numbers(batch: Batch, at: int) -> Numbers:
         np.where(typed.blank(), filled, typed.values),
         pc.if_else(labels.blank(), None, labels.values.take(labels.codes)),
     )
-
-
-def _blank_in_where(batch: Batch, at: int, row: int) -> str:
-    left_out = batch.filtered is not None and batch.filtered[row]
-    return f"{batch.place.headers[at]} is blank, and where {'left the row out' if left_out else 'kept the row'}."
