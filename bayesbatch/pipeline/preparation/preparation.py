@@ -89,6 +89,9 @@ class Preparation:
             batch = self._fill_down(batch)
             refilled = {at: _as_numbers(batch, at) for at in self._filled if at in self.numbers}
             batch = replace(batch, numbers={**batch.numbers, **refilled})
+        # Aggregation may hold a million rows, so text that no message will quote is let go.
+        sound = (at for at in self.numbers - self.steps.roles.numbers if usable(batch.numbers[at].values).all())
+        batch = replace(batch, numbers={**batch.numbers, **{at: Numbers(batch.numbers[at].values) for at in sound}})
         prepared = _PreparedBatch(self.steps, batch, self.settings)
         batch = prepared.batch
         self._any_faults = self._any_faults or bool(prepared.faults)
