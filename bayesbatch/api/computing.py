@@ -19,6 +19,7 @@ from bayesbatch.pipeline.aggregation.combining import combine, including
 from bayesbatch.pipeline.aggregation.roll_forward import rolled_forward
 from bayesbatch.pipeline.inference.analysis import prior_fit, report, report_product
 from bayesbatch.pipeline.inference.assignment import priors_without_data
+from bayesbatch.pipeline.inference.cap import with_excess_spread
 from bayesbatch.pipeline.inference.case_mix import standardised
 from bayesbatch.pipeline.inference.description import Subject
 from bayesbatch.pipeline.inference.next_exposure import next_exposure
@@ -34,12 +35,12 @@ def compute_run(loaded: Loaded, *, for_workbook: bool) -> Result:
     products = {name: each for name, each in loaded.analyses.items() if isinstance(each, ProductSettings)}
     for product in products.values():
         for own, other in (product.factors, product.factors[::-1]):
-            experience[own] = including(experience[own], experience[other].keys, product.settings.match_case)
+            experience[own] = including(experience[own], experience[other].description, product.settings.match_case)
     if for_workbook:
         require_sheet_room(max(map(len, experience.values())))
     analyses, fits = {}, {}
     for name, study in studies.items():
-        result = infer(study.model, standardised(experience[name]))
+        result = infer(study.model, standardised(with_excess_spread(experience[name])))
         ahead = next_exposure(study.model, result.experience, study.next_exposure, issues)
         notes = tuple(dict.fromkeys(note for table in study.tables for note in table.notes))
         subject = Subject(*study.tables[0].measured(study.model.settings), notes)
@@ -79,7 +80,7 @@ def _experience(study: Study, issues: list[Issue]) -> Experience:
         experience = rolled_forward(study.tables, study.earlier, model, issues)
     else:
         experience = combine(study.tables, settings, issues, ordered=model.needs_order)
-    return including(experience, priors_without_data(model, experience.keys, issues), settings.match_case)
+    return including(experience, priors_without_data(model, experience.description, issues), settings.match_case)
 
 
 def _beside_earlier(analysis: Analysis, loaded: Loaded) -> Analysis:

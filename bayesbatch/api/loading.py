@@ -59,7 +59,8 @@ def load(request: Request, sources: Sources, *, backtest: bool = False) -> Loade
                 loaded.analyses[plan.settings.analysis] = analysis
     studies = loaded.studies
     models = [replace(study.model, backtest=backtest) for study in studies.values()]
-    tables = read_data(models, sources, issues, lambda share: request.progress("Reading", 0.6 * share))
+    products = [each.factors for each in loaded.analyses.values() if isinstance(each, ProductSettings)]
+    tables = read_data(models, sources, issues, lambda share: request.progress("Reading", 0.6 * share), products)
     for name, study in studies.items():
         study.tables = tables[name]
         if study.model.convention is None:
@@ -83,6 +84,11 @@ def _study(plan: RankedSettings, analyses: Sequence[str], sources: Sources, issu
     beaten = "prior" if table else "prior_table"
     origins = {name: where for name, where in plan.settings.origins.items() if name != beaten}
     settings = replace(plan.settings, origins=origins, prior=prior)
+    if table:
+        known = set(map(canonical, (*settings.segment, *settings.keep)))
+        settings = replace(
+            settings, keep=(*settings.keep, *(k for k in table.keys.columns if canonical(k) not in known))
+        )
     study = Study(build_model(settings, table, issues))
     with gathering(issues):
         if settings.previous:
@@ -111,3 +117,9 @@ def _require_matching_factors(product: ProductSettings, studies: dict[str, Study
         if model.against_expected and family.link == "identity":
             message = f"A product multiplies means, and {name} gives a difference from expected. Use gamma for a ratio."
             raise model.settings.refusal("family", message)
+    _, severity = sorted((studies[name].model for name in product.factors), key=lambda model: not model.family.counts)
+    if severity.settings.per:
+        message = (
+            f"A product is per unit of its frequency's exposure, so leave per out for {severity.settings.analysis}."
+        )
+        raise severity.settings.refusal("per", message)

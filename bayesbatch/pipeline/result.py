@@ -9,10 +9,7 @@ import pandas as pd
 from bayesbatch.core.issues import Issue, issue_table
 from bayesbatch.core.settings import Settings
 from bayesbatch.pipeline.inference.description import Subject
-from bayesbatch.pipeline.inference.posterior import Posterior
 from bayesbatch.pipeline.inference.update import AnalysisResult
-
-Curves = Posterior
 
 
 @dataclass(frozen=True)
@@ -41,8 +38,6 @@ class Analysis:
     tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
     """Further sheets, by name."""
     comparison: Comparison | None = None
-    levels: pd.DataFrame | None = None
-    curves: Posterior | None = None
     result: AnalysisResult | None = None
     """What all of the above was made from. A product has none of its own."""
     subject: Subject | None = None

@@ -10,6 +10,7 @@ from bayesbatch.core.experience import segment_names
 from bayesbatch.core.issues import Code, Issue, warning
 from bayesbatch.core.settings import Settings
 from bayesbatch.core.wording import canonical
+from bayesbatch.pipeline.aggregation.sentences import counting_flags
 from bayesbatch.pipeline.inference.description import Subject, model_sentence, notes, prior_sentence, quantity_label
 from bayesbatch.pipeline.inference.diagnostics import diagnose
 from bayesbatch.pipeline.inference.flags import flag_warnings
@@ -30,7 +31,7 @@ def report(result: AnalysisResult, subject: Subject, next_exposure: Floats | Non
     if next_exposure is not None:
         columns |= _predictions(result, next_exposure, columns["upper"], issues)
     issues += [*diagnose(result, columns), *flag_warnings(flags, keys, where)]
-    table = results_table(keys, columns, flags)
+    table = results_table(result.experience.description, columns, flags)
     if model.quantity and len(unknown := np.flatnonzero(table["posterior_proper"] == "unknown")):
         names = segment_names(keys, unknown)
         message = f"It cannot be settled whether the posterior of {names} is a distribution, so it has no estimate."
@@ -44,10 +45,8 @@ def report(result: AnalysisResult, subject: Subject, next_exposure: Floats | Non
         quantity_label(model, subject),
         model_sentence(model, subject),
         prior_sentence(result, table, subject),
-        (*subject.notes, *notes(result)),
+        tuple(notes(result, subject)),
         tables,
-        levels=tables.get("Levels"),
-        curves=result.posterior,
         result=result,
         subject=subject,
     )
@@ -59,7 +58,9 @@ def report_product(settings: Settings, first: Analysis, second: Analysis, issues
     keys = first.result.experience.keys
     columns, flags = product(first.result, second.result, settings.level, settings.threshold, settings.benchmark)
     issues += flag_warnings(flags, keys, settings.analysis)
-    table = results_table(keys, {"exposure": first.table["exposure"], **columns}, flags)
+    for factor in (first.result, second.result):
+        flags |= {flag: mask | flags.get(flag, False) for flag, mask in counting_flags(factor.experience).items()}
+    table = results_table(first.result.experience.description, {"exposure": first.table["exposure"], **columns}, flags)
     model = f"The product of {first.sheet} and {second.sheet}, segment by segment, taken to be independent."
     return Analysis(settings, table, f"{first.sheet} × {second.sheet}", model, "Each of the two has its own prior.")
 
@@ -90,4 +91,9 @@ def _predictions(result: AnalysisResult, exposure: Floats, upper: Floats, issues
         names = segment_names(result.experience.keys, lacking)
         message = f"For {names}, this model has no mean or no interval for the next total, so that is left blank."
         issues.append(warning(Code.NEXT_EXPOSURE, settings.origin("next_exposure"), message))
-    return {"next_exposure": exposure, "predicted": mean, "predicted_lower": low, "predicted_upper": high}
+    return {
+        "next_exposure": exposure * (1 if settings.base_rate or settings.standardise_by else settings.per or 1),
+        "predicted": mean,
+        "predicted_lower": low,
+        "predicted_upper": high,
+    }

@@ -39,7 +39,7 @@ def benchmarks(result: AnalysisResult, quantity: Transform, choice: float | str)
     if sum(len(each.segments) for each in pooled) < count:
         found = replace(result.posterior, quantity=quantity).collect(lambda block: {0: block.prior.moments()[0]})[0]
     for each in pooled:
-        groupings = Groups.by(result.experience.description[model.peer_columns]), Groups.whole(count)
+        groupings = Groups.by(result.experience.description[model.peer_columns(result.experience)]), Groups.whole(count)
         peers, whole = (_pooled(family, each.sums, groups, quantity) for groups in groupings)
         found[each.segments] = np.where(each.borrowed, whole, peers)[each.segments]
     return found

@@ -9,6 +9,8 @@ import pandas as pd
 
 from bayesbatch.core.settings import CONVENTIONS
 from bayesbatch.core.wording import counted, figure, listed
+from bayesbatch.pipeline.aggregation.sentences import counting_sentences
+from bayesbatch.pipeline.inference.cap import cap_sentences
 from bayesbatch.pipeline.inference.model import Model
 from bayesbatch.pipeline.inference.update import AnalysisResult
 
@@ -68,14 +70,19 @@ def prior_sentence(result: AnalysisResult, table: pd.DataFrame, subject: Subject
         # The sums were divided by the dispersion, so the prior is worth that much more of the user's own exposure.
         weights = each.fit.table["prior_weight"] * (result.dispersion.factor or 1) * per
         sentences.append(
-            estimator.describe(each.fit.table.assign(prior_weight=weights), listed(model.peer_columns), units)
+            estimator.describe(
+                each.fit.table.assign(prior_weight=weights), listed(model.peer_columns(result.experience)), units
+            )
         )
     return " ".join(dict.fromkeys(sentences))
 
 
-def notes(result: AnalysisResult) -> Iterator[str]:
+def notes(result: AnalysisResult, subject: Subject) -> Iterator[str]:
     """Further sentences for a summary: the periods and their step, decay, dispersion, and what intervals allow for."""
     settings = result.model.settings
+    yield from subject.notes
+    yield from counting_sentences(result.experience, settings, subject.exposure)
+    yield from cap_sentences(result.experience, settings)
     if periods := result.experience.periods:
         first, *rest = periods.labels
         span = f", {first} to {rest[-1]}, stepping by the {periods.step}" if rest and periods.times is not None else ""

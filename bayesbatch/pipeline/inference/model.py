@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from bayesbatch.core.arrays import Ints
 from bayesbatch.core.columns import declared
+from bayesbatch.core.experience import Experience
 from bayesbatch.core.issues import Code, Issue, gathering, refusal
 from bayesbatch.core.prior_table import PriorTable
 from bayesbatch.core.settings import CONVENTIONS, Settings
@@ -60,11 +61,12 @@ class Model:
         """Whether each segment has a straight line through its periods."""
         return any(each.needs_order for each in self.estimators)
 
-    @property
-    def peer_columns(self) -> list[str]:
-        """The key columns that `prior_by` names, spelled as in `segment`."""
-        keys = {canonical(name): name for name in self.settings.segment}
-        return [keys[canonical(name)] for name in self.settings.prior_by]
+    def peer_columns(self, experience: Experience) -> list[str]:
+        """The columns that `prior_by` names, spelled as in the experience's description."""
+        spelled = {canonical(name): name for name in experience.description.columns}
+        if unknown := [name for name in self.settings.prior_by if canonical(name) not in spelled]:
+            raise self.settings.refusal("prior_by", f"prior_by must name {quoted(unknown[0])} by its header.")
+        return [spelled[canonical(name)] for name in self.settings.prior_by]
 
     @property
     def needs_order(self) -> bool:
@@ -79,7 +81,8 @@ class Model:
 
     @property
     def rules(self) -> Rules:
-        return Rules(self.settings, self.family, self.convention, needs_periods=self.periods_matter)
+        matched_by = tuple(self.table.keys.columns) if self.table else ()
+        return Rules(self.settings, self.family, self.convention, self.periods_matter, matched_by)
 
 
 def factors(settings: Settings, analyses: Sequence[str]) -> list[str]:
@@ -102,15 +105,16 @@ def family_of(settings: Settings) -> Family:
     if not settings.family:
         message = f"No family is chosen. To choose one, {settings.remedy('family')}: {listed(list(FAMILIES), 'or')}."
         raise settings.refusal("family", message, Code.MISSING_SETTING)
-    family = parse_family(settings.family, settings.origin("family"))
-    if settings.standard_error and not (family.estimates_variance and family.link == "identity"):
-        raise settings.refusal("standard_error", f"standard_error is for normal with no variance, not {family.call}.")
-    return family.with_variance(1.0) if settings.standard_error else family
+    return parse_family(settings.family, settings.origin("family"))
 
 
 def build_model(settings: Settings, table: PriorTable | None, issues: list[Issue]) -> Model:
     """The model. A fault that need not stop the data from being checked is added to `issues`."""
     family = family_of(settings)
+    conflicts = [
+        (name, why) for name, why in refused_settings(family).items() if getattr(settings, name) not in (None, "", ())
+    ]
+    family = family.with_variance(1.0) if settings.standard_error and family.estimates_variance else family
     priors: list[tuple[Ints | None, Prior | Estimator]] = []
     with gathering(issues):
         if table:
@@ -121,7 +125,7 @@ def build_model(settings: Settings, table: PriorTable | None, issues: list[Issue
             priors.append((None, _prior(settings.prior, family, settings, settings.origin("prior"))))
     chosen = "per_unit" if family.single_observation or settings.standard_error else canonical(settings.convention)
     model = Model(settings, family, chosen if chosen in CONVENTIONS else None, table, priors)
-    conflicts = (*_column_conflicts(settings, family), *_result_conflicts(settings, family), *_peer_conflicts(model))
+    conflicts += (*_column_conflicts(settings), *_peer_conflicts(model))
     issues += [Issue(Code.CONFLICTING_SETTINGS, settings.origin(name), message) for name, message in conflicts]
     if settings.quantity and model.quantity not in family.quantities:
         can = f"It can report {listed(family.quantities, 'or')}." if family.quantities else "Give it a log_partition."
@@ -164,25 +168,36 @@ def refused_settings(family: Family) -> dict[str, str]:
     if not family.quantities:
         reason = "{} needs an estimate, and " + family.name + " has none. Give it a log_partition."
         refused |= {name: reason.format(name) for name in ("threshold", "full_credibility", "benchmark")}
+    if not (family.estimates_variance and family.link == "identity"):
+        refused["standard_error"] = f"standard_error is for normal with no variance, not {family.call}."
     if not family.natural:
         refused["dispersion"] = f"dispersion scales a variance, and {family.name} has none that is known."
+    if not family.counts:
+        refused["suppressed"] = f"suppressed stands for a withheld count, and the family is {family.name}."
+    if family.counts or family.single_observation or not family.natural:
+        refused["cap"] = f"cap is for amounts that add up, as under gamma, and the family is {family.name}."
+    if family.single_observation:
+        refused |= {
+            name: f"Under {family.name} each value is one observation, so leave {name} out."
+            for name in ("per", "exposure_by")
+        }
+    elif family.mean_range[1] == 1:
+        refused["per"] = f"per is for rates, and {family.name} gives a probability. Leave it out, or use poisson."
     return refused
 
 
-def _column_conflicts(settings: Settings, family: Family) -> _Conflicts:
-    for name, reason in refused_settings(family).items():
-        if getattr(settings, name) not in (None, "", ()):
-            yield name, reason
+def _column_conflicts(settings: Settings) -> _Conflicts:
     if settings.standard_error and settings.exposure:
         yield "exposure", "standard_error stands for the exposure. Leave one of them out."
     if settings.standard_error and canonical(settings.convention) == "total":
         yield "convention", "A value with a standard error is a mean, not a total. Leave convention out."
-    for name in settings.segment:
-        if declared(canonical(name)) or (settings.analysis and canonical(name) == "analysis"):
-            yield "segment", f"A key column cannot be named {name}, as a column of the result is. Rename it."
-
-
-def _result_conflicts(settings: Settings, family: Family) -> _Conflicts:
+    for name in ("per", "cap", "exposure_by"):
+        if settings.standard_error and getattr(settings, name):
+            yield name, f"{name} needs an exposure, which a standard error does not give. Leave it out."
+    for setting, kind in (("segment", "key"), ("keep", "kept")):
+        for name in getattr(settings, setting):
+            if declared(canonical(name)) or (settings.analysis and canonical(name) == "analysis"):
+                yield setting, f"A {kind} column cannot be named {name}, as a column of the result is. Rename it."
     if settings.full_credibility and settings.standard_error:
         message = "full_credibility needs a number of events, which a standard error does not give. Leave it out."
         yield "full_credibility", message
@@ -197,11 +212,7 @@ def _peer_conflicts(model: Model) -> _Conflicts:
     elif alone := next((each.name for each in model.estimators if not each.takes_peer_groups), None):
         remedy = f"Leave prior_by out, or {settings.remedy('prior', 'buhlmann_straub')}."
         yield "prior_by", f"{alone} already gives each segment its parent's estimate, so it takes no prior_by. {remedy}"
-    elif name := next((name for name in settings.prior_by if canonical(name) not in keys), None):
-        known = f"which are {listed(settings.segment)}" if keys else "and there are none"
-        hint = suggestion(name, settings.segment) or " Add it to segment, before the finer columns."
-        yield "prior_by", f"prior_by names {quoted(name)}. It must be among the segment columns, {known}.{hint}"
-    elif len(settings.prior_by) == len(keys):
+    elif keys <= set(map(canonical, settings.prior_by)):
         message = "prior_by names every segment column, so each peer group would be one segment. Leave out the finest."
         yield "prior_by", message
 

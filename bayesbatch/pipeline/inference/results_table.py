@@ -9,12 +9,14 @@ import pandas as pd
 import pyarrow as pa
 
 from bayesbatch.core.arrays import Bools, Floats
-from bayesbatch.core.columns import Flag, in_order
+from bayesbatch.core.columns import Flag, declared, in_order
 from bayesbatch.core.experience import PERIOD, ROW_SPAN
 from bayesbatch.core.labels import TEXT, Labels
+from bayesbatch.core.wording import canonical
 from bayesbatch.numerics.points import Point
 from bayesbatch.numerics.propriety import NO, WORDS, YES
 from bayesbatch.numerics.special import finite_or_blank, quietly
+from bayesbatch.pipeline.aggregation.sentences import counting_flags
 from bayesbatch.pipeline.inference.benchmark import benchmarks, judged
 from bayesbatch.pipeline.inference.flags import flag_column
 from bayesbatch.pipeline.inference.posterior import Block
@@ -40,7 +42,8 @@ def result_columns(result: AnalysisResult) -> tuple[Figures, Flags]:
         columns[name] = Labels.of(WORDS).take(columns[name].astype(np.int8)).series()
     if all(np.isnan(columns[name]).all() for name in _SUPPORT):
         del columns[_SUPPORT[0]], columns[_SUPPORT[1]]
-    columns |= {name: totals[name] for name in ("exposure", "actual", "rows")}
+    columns |= {name: totals[name] for name in ("exposure", "actual", "excess", "rows") if name in totals}
+    flags |= counting_flags(result.experience)
     columns["first_row"] = pd.arrays.IntegerArray(totals["first"] % ROW_SPAN, totals["rows"] == 0)
     columns["convention"] = pd.array(pa.repeat(pa.scalar(result.model.convention, TEXT), count), dtype="str")
     columns["prior_source"] = result.prior_source.series()
@@ -63,7 +66,8 @@ def result_columns(result: AnalysisResult) -> tuple[Figures, Flags]:
 
 
 def results_table(keys: pd.DataFrame, columns: Mapping[str, Any], flags: Flags) -> pd.DataFrame:
-    """The keys, and then the columns in their declared order."""
+    """The keys and attributes, and then the columns in their declared order."""
+    keys = keys[[name for name in keys.columns if not declared(canonical(name))]]
     columns = {**columns, "flags": flag_column(flags, len(keys))}
     return pd.DataFrame(
         {name: (keys if name in keys else columns)[name] for name in (*keys.columns, *in_order(columns))}, copy=False

@@ -49,7 +49,7 @@ class AnalysisResult:
 
 def infer(model: Model, experience: Experience, ahead: float = 1.0) -> AnalysisResult:
     """Update every segment's prior. A trend is read `ahead` periods after the latest."""
-    settings, (groups, source) = model.settings, assign_priors(model, experience.keys)
+    settings, (groups, source) = model.settings, assign_priors(model, experience.description)
     dispersion, updates, fits = measure_dispersion(model, experience), [], dict[Estimator, PortfolioFit]()
     factor, levels = dispersion.factor, dispersion.levels
     for segments, prior in groups:
@@ -95,7 +95,7 @@ def _fit(
     settings, everyone = model.settings, (slice(None), sums.statistic, sums.exposure, Groups.whole(len(sums)))
     whole = Portfolio(dispersion.family, experience, *everyone, settings.half_life, ahead, settings.prior_uncertainty)
     try:
-        return fit_by_peer_group(estimator, whole, experience.description[model.peer_columns])
+        return fit_by_peer_group(estimator, whole, experience.description[model.peer_columns(experience)])
     except CannotFit as error:
         given = "prior" in settings.origins or settings.prior_table
         opening = "The data cannot supply a prior" if given else "No prior is given, and the data cannot supply one"
