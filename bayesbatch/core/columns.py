@@ -123,7 +123,7 @@ def in_order(names: Iterable[str]) -> list[str]:
 
 PRIOR_FIT_COLUMNS = {
     "analysis": "The analysis, where a job has several.",
-    "group": "The peer group, or for hierarchical the level.",
+    "group": "The peer group, a rating factor, or for hierarchical the level.",
     "method": "How the prior was estimated.",
     "segments": "How many segments with exposure it rests on.",
     "prior_estimate": "The prior mean.",

@@ -83,9 +83,9 @@ class Settings:
         default="found by name",
     )
     standard_error: str = _declare("Columns", "For normal: the column of standard errors, in place of exposure.")
-    base_rate: str = _declare("Columns", "For poisson: a column of expected rates. Gives actual-to-expected.")
+    base_rate: str = _declare("Columns", "A column of expected rates. Gives actual-to-expected.")
     standardise_by: tuple[str, ...] = _declare(
-        "Columns", "For poisson: columns whose pooled rates are the base rate.", (), values.names
+        "Columns", "The case mix: terms that vary within a segment. Gives actual-to-expected.", (), values.names
     )
     exposure_by: tuple[str, ...] = _declare(
         "Columns",

@@ -5,12 +5,12 @@ import re
 from bayesbatch.core.wording import canonical
 from bayesbatch.empirical_bayes.buhlmann_straub import BuhlmannStraub
 from bayesbatch.empirical_bayes.estimator import Estimator
+from bayesbatch.empirical_bayes.factors.estimator import RatingFactors
 from bayesbatch.empirical_bayes.hachemeister import Trend
 from bayesbatch.empirical_bayes.hierarchical import Hierarchical
-from bayesbatch.empirical_bayes.marginal_likelihood import MarginalLikelihood
 from bayesbatch.formulas.parser import parse_call
 
-_REGISTERED: tuple[type[Estimator], ...] = (MarginalLikelihood, BuhlmannStraub, Hierarchical, Trend)
+_REGISTERED: tuple[type[Estimator], ...] = (RatingFactors, BuhlmannStraub, Hierarchical, Trend)
 ESTIMATORS = {estimator.name: estimator for estimator in _REGISTERED}
 
 

@@ -36,7 +36,9 @@ class Fit:
     """Rows of Prior fit, indexed by peer group. `group` tells apart several rows of one peer group."""
     slope: Floats | None = None
     tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
-    """Further sheets of the result, by name."""
+    """Further sheets of the result, by name. Relativities is indexed by peer group."""
+    inexact: bool = False
+    """Whether the interval rests on an approximation that failed its check."""
 
 
 def option(*choices: str) -> Any:
@@ -56,6 +58,7 @@ class Estimator(ABC):
     needs_order: ClassVar[bool] = False
     """Whether periods must be put in order."""
     takes_peer_groups: ClassVar[bool] = True
+    takes_factors: ClassVar[bool] = False
     takes_period_levels: ClassVar[bool] = False
     """Whether evident differences between periods are taken out of the sums that it is given."""
 

@@ -55,7 +55,9 @@ def fit_by_peer_group(estimator: Estimator, whole: Portfolio, peers: pd.DataFram
         return np.where(borrowed, of_whole, spread_out)
 
     by_segment = {name: merged(getattr(own, name), getattr(fit, name)) for name in _BY_SEGMENT}
-    return replace(fit, **by_segment, table=pd.concat([own.table, fit.table])), borrowed
+    tables = {name: pd.concat([own.tables.get(name), fit.tables.get(name)]) for name in {**own.tables, **fit.tables}}
+    table, inexact = pd.concat([own.table, fit.table]), own.inexact or fit.inexact
+    return replace(fit, **by_segment, table=table, tables=tables, inexact=inexact), borrowed
 
 
 _BY_SEGMENT = ("prior", "posterior", "interval", "no_spread", "slope")
@@ -63,10 +65,15 @@ _BY_SEGMENT = ("prior", "posterior", "interval", "no_spread", "slope")
 
 def _named(fit: Fit, names: Sequence[str]) -> Fit:
     """The fit with only the rows of the peer groups that were found, each under its group's name."""
-    table = fit.table[fit.found[fit.table.index]]
-    name, part = pd.Series(np.array(names, object)[table.index], table.index, dtype="str"), table["group"]
-    both = part.where(name == WHOLE_PORTFOLIO, name + ": " + part)
-    return replace(fit, table=table.assign(group=name.where(part == "", both)))
+
+    def named(table: pd.DataFrame, column: str) -> pd.DataFrame:
+        table = table[fit.found[table.index]]
+        name, part = pd.Series(np.array(names, object)[table.index], table.index, dtype="str"), table[column]
+        both = part.where(name == WHOLE_PORTFOLIO, name + ": " + part)
+        return table.assign(**{column: name.where(part == "", both)})
+
+    tables = {name: named(table, "factor") if "factor" in table else table for name, table in fit.tables.items()}
+    return replace(fit, table=named(fit.table, "group"), tables=tables)
 
 
 def _why_lost(whole: Portfolio) -> str:

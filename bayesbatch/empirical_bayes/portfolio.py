@@ -33,6 +33,10 @@ class Portfolio:
     """How many periods beyond the latest the estimate is for."""
     with_uncertainty: bool = True
     """Whether intervals are to allow for the error in the prior."""
+    factors: tuple[str, ...] = ()
+    """The terms that inform each segment's prior, as typed."""
+    confidence: float = 0.95
+    """The level of their relativities' intervals."""
 
     @property
     def conjugate(self) -> NaturalConjugate:

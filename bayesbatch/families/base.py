@@ -15,7 +15,7 @@ from bayesbatch.families.conjugate import Conjugate, NaturalConjugate
 from bayesbatch.families.help import Example, Help
 from bayesbatch.formulas.log_partition import LogPartition
 from bayesbatch.formulas.parser import Call, number_text
-from bayesbatch.numerics.distributions import Distribution
+from bayesbatch.numerics.distributions import Beta, Distribution, Gamma, Normal
 from bayesbatch.numerics.points import Landmark, Point
 from bayesbatch.numerics.special import Rows, finite_or_blank, floats, quietly
 from bayesbatch.numerics.totals import Totals
@@ -57,7 +57,6 @@ class Family(ABC):
     exposure_names: ClassVar[tuple[str, ...]] = EXPOSURE_NAMES
     counts: ClassVar[bool] = False
     single_observation: ClassVar[bool] = False
-    takes_base_rate: ClassVar[bool] = False
     mean_follows_variance: ClassVar[bool] = False
     """Whether the expected value depends on the variance as well as on the parameter."""
     reducer: ClassVar[Literal["sum", "max", "keep"]] = "sum"
@@ -110,6 +109,18 @@ class Family(ABC):
     def natural(self) -> NaturalConjugate | None:
         """The conjugate prior, if data updates it by adding to eta and tau."""
         return self.conjugate if isinstance(self.conjugate, NaturalConjugate) else None
+
+    @property
+    def takes_factors(self) -> bool:
+        """Whether its conjugate prior makes a mixed model on its link, or as with lognormal on its logarithms."""
+        kind = self.natural.kind if self.natural else None
+        if self.single_observation:
+            return kind is Normal
+        return (kind, self.link) in ((Gamma, "log"), (Beta, "logit"), (Normal, "identity"))
+
+    @property
+    def takes_base_rate(self) -> bool:
+        return self.takes_factors and not self.single_observation
 
     @property
     def estimates_variance(self) -> bool:

@@ -64,7 +64,7 @@ class Poisson(Family):
     )
 
     value_names = COUNT_NAMES
-    counts = takes_base_rate = True
+    counts = True
     parameter = "rate"
     labels = MappingProxyType({"rate": "{value} per unit of {exposure}"})
     domain = mean_range = (0.0, np.inf)

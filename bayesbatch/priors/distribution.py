@@ -101,7 +101,7 @@ class ParameterDistribution(ABC):
         parameter = self.parameter_quantile(probability if self.quantity.rising else 1 - probability, rows)
         return self.quantity.forward(parameter).value
 
-    def above(self, threshold: float) -> Floats:
+    def above(self, threshold: float | Floats) -> Floats:
         """The chance that the quantity exceeds a threshold."""
         return self.parameter_tail(self.quantity.inverse(Point(threshold)), upper=self.quantity.rising)
 

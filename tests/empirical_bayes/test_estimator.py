@@ -5,9 +5,9 @@ import pytest
 from bayesbatch.core.issues import InputError
 from bayesbatch.empirical_bayes import parse_estimator
 from bayesbatch.empirical_bayes.buhlmann_straub import BuhlmannStraub
+from bayesbatch.empirical_bayes.factors.estimator import RatingFactors
 from bayesbatch.empirical_bayes.hachemeister import Trend
 from bayesbatch.empirical_bayes.hierarchical import Hierarchical
-from bayesbatch.empirical_bayes.marginal_likelihood import MarginalLikelihood
 from tests.portfolios import model_of
 
 
@@ -18,7 +18,7 @@ def parse(text):
 @pytest.mark.parametrize(
     ("text", "method"),
     [
-        (" FIT ", MarginalLikelihood()),
+        (" FIT ", RatingFactors()),
         ("Bühlmann–Straub", BuhlmannStraub("unbiased", "credibility")),
         ("buhlmann straub (complement = Exposure)", BuhlmannStraub("unbiased", "exposure")),
         ("hierarchical(estimator=ohlsson)", Hierarchical("ohlsson")),

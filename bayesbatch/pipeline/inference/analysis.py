@@ -1,6 +1,7 @@
 """Reports an analysis: its tables, its warnings, and the sentences that say what was done."""
 
 import re
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,8 @@ from bayesbatch.core.experience import segment_names
 from bayesbatch.core.issues import Code, Issue, warning
 from bayesbatch.core.settings import Settings
 from bayesbatch.core.wording import canonical
+from bayesbatch.empirical_bayes.factors.base_rates import as_total
+from bayesbatch.empirical_bayes.factors.estimator import RELATIVITIES
 from bayesbatch.pipeline.aggregation.sentences import counting_flags
 from bayesbatch.pipeline.inference.description import Subject, model_sentence, notes, prior_sentence, quantity_label
 from bayesbatch.pipeline.inference.diagnostics import diagnose
@@ -37,6 +40,8 @@ def report(result: AnalysisResult, subject: Subject, next_exposure: Floats | Non
         message = f"It cannot be settled whether the posterior of {names} is a distribution, so it has no estimate."
         issues.append(warning(Code.UNKNOWN_PROPRIETY, where, message))
     tables = {name: each for fitted in result.fits.values() for name, each in fitted.fit.tables.items()}
+    if len(relativities := pd.concat([tables.get(RELATIVITIES), result.case_mix.relativities], ignore_index=True)):
+        tables[RELATIVITIES] = relativities
     if (levels := result.dispersion.levels) and model.takes_period_levels:
         tables["Periods"] = levels.table()
     return Analysis(
@@ -69,6 +74,8 @@ def prior_fit(result: AnalysisResult) -> pd.DataFrame:
     """The rows of Prior fit, which typed priors do not have."""
     dispersion = (result.dispersion.factor or 1.0) if result.model.family.counts else result.dispersion.factor
     tables = [each.fit.table.assign(method=method.call, dispersion=dispersion) for method, each in result.fits.items()]
+    if len(variances := result.case_mix.variances):
+        tables.append(variances.assign(method="standardise_by"))
     return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
 
 
@@ -86,7 +93,10 @@ def _require_counts(result: AnalysisResult, subject: Subject) -> None:
 
 def _predictions(result: AnalysisResult, exposure: Floats, upper: Floats, issues: list[Issue]) -> Figures:
     settings = result.model.settings
-    mean, low, high = result.posterior.predict(exposure, settings.level)
+    in_file_units = partial(as_total, result.model.family, result.experience, weight=exposure)
+    mean, low, high = map(in_file_units, result.posterior.predict(exposure, settings.level))
+    if result.posterior.base_probability is not None:  # The trials were restated, as the successes were.
+        exposure, low, high = in_file_units(exposure), np.round(low), np.round(high)
     if len(lacking := np.flatnonzero(np.isnan(mean + low + high) & ~np.isnan(exposure + upper))):
         names = segment_names(result.experience.keys, lacking)
         message = f"For {names}, this model has no mean or no interval for the next total, so that is left blank."

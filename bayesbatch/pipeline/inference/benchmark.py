@@ -25,15 +25,18 @@ def benchmarks(result: AnalysisResult, quantity: Transform, choice: float | str)
     otherwise the prior mean. A trend's estimate is for the next period, so it too is judged against its prior.
     """
     model, family, count = result.model, result.posterior.family, len(result.experience)
+    unit: Floats = np.ones(count) * result.posterior.unit(slice(None))
     if not isinstance(choice, str):
-        return np.full(count, choice)
+        return choice * unit
+    if choice == "portfolio" and result.posterior.base_probability is not None:
+        return float(result.experience["actual"].sum() / result.experience["expected"].sum()) * unit
     if choice == "portfolio":
         sums = next((each.sums for each in result.fits.values()), None)
         return _pooled(
             family, sums or result.experience.sufficient(model.settings.half_life), Groups.whole(count), quantity
         )
     if not choice and model.against_expected:
-        return np.full(count, family.own_estimate(np.array(family.link != "identity", float), quantity))
+        return family.own_estimate(np.array(family.link != "identity", float), quantity) * unit
     pooled = [each for each in result.fits.values() if not choice and each.fit.slope is None]
     found = np.empty(count)
     if sum(len(each.segments) for each in pooled) < count:

@@ -153,7 +153,7 @@ def _out_of_balance(result: AnalysisResult, columns: dict[str, Floats]) -> Itera
     if 2 * special.ndtr(-abs(score)) < _SIZE_CHANCE and np.ptp(size) > _OUT_OF_BALANCE:
         remedy = (
             f"To allow for it, {settings.remedy('factors', 'log(exposure)')}"
-            if family.takes_base_rate
+            if family.takes_factors
             else "Give them peer groups of their own"
         )
         message = (

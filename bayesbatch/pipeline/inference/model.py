@@ -69,6 +69,18 @@ class Model:
         return [spelled[canonical(name)] for name in self.settings.prior_by]
 
     @property
+    def rating_factors(self) -> tuple[str, ...]:
+        """The terms of `factors`. By default they are the keys, if there are several and no peer groups."""
+        settings = self.settings
+        if settings.factors or "factors" in settings.origins:
+            return settings.factors
+        return (
+            settings.segment
+            if len(settings.segment) > 1 and self.family.takes_factors and not settings.prior_by
+            else ()
+        )
+
+    @property
     def needs_order(self) -> bool:
         """Whether there must be periods, and in order."""
         by_settings = self.settings.half_life or self.settings.next_exposure == "last"
@@ -165,6 +177,8 @@ def refused_settings(family: Family) -> dict[str, str]:
     if not family.takes_base_rate:
         reason = "{} gives actual-to-expected, which " + family.name + " cannot do."
         refused |= {name: reason.format(name) for name in ("base_rate", "standardise_by")}
+    if not family.takes_factors:
+        refused["factors"] = f"factors is for poisson, binomial, gamma, normal and their like, not {family.name}."
     if not family.quantities:
         reason = "{} needs an estimate, and " + family.name + " has none. Give it a log_partition."
         refused |= {name: reason.format(name) for name in ("threshold", "full_credibility", "benchmark")}
@@ -201,6 +215,18 @@ def _column_conflicts(settings: Settings) -> _Conflicts:
     if settings.full_credibility and settings.standard_error:
         message = "full_credibility needs a number of events, which a standard error does not give. Leave it out."
         yield "full_credibility", message
+
+
+def _factor_conflicts(model: Model) -> _Conflicts:
+    settings, link = model.settings, model.family.link
+    fitted, remedy = [each.takes_factors for each in model.estimators], settings.remedy("prior", "fit")
+    if settings.factors and model.priors and not any(fitted):
+        yield "factors", f"factors informs a prior that is fitted by fit. Leave it out, or {remedy}."
+    if model.against_expected and link == "logit" and (model.has_typed_priors or not all(fitted)):
+        message = "Against what is expected, each binomial segment needs a prior about its own case mix"
+        yield "prior", f"{message}. Use poisson for rare outcomes, or {remedy}."
+    if model.against_expected and link == "identity" and settings.cap:
+        yield "cap", "cap loads amounts in proportion, and normal gives a difference from expected. Use gamma."
 
 
 def _peer_conflicts(model: Model) -> _Conflicts:

@@ -94,9 +94,15 @@ class Posterior:
     family: Family
     quantity: Transform
     updates: Sequence[Update]
+    base_probability: Floats | None = None
+    """For binomial against expected: what each segment's probability is reported as a multiple of."""
 
     def __len__(self) -> int:
         return sum(len(update.segments) for update in self.updates)
+
+    def unit(self, segments: Ints | int | slice) -> Floats | float:
+        """The quantity at which these segments' reported figure is 1."""
+        return 1.0 if self.base_probability is None else self.base_probability[segments]
 
     def block(self, update: Update, rows: Ints) -> Block:
         """Some rows of one update."""
@@ -131,11 +137,11 @@ class Posterior:
 
     def prior_density(self, segment: int, points: Floats) -> Floats:
         """On the scale of the estimate. NaN where there is no density."""
-        return self.of_segment(segment).prior.density(points)
+        return self.of_segment(segment).prior.density(points * self.unit(segment)) * self.unit(segment)
 
     def posterior_density(self, segment: int, points: Floats) -> Floats:
         """On the scale of the estimate. NaN where there is no density."""
-        return self.of_segment(segment).interval.density(points)
+        return self.of_segment(segment).interval.density(points * self.unit(segment)) * self.unit(segment)
 
     @quietly
     def expected_range(self, segment: int, exposure: Floats, level: float) -> tuple[Floats, Floats]:
@@ -146,6 +152,7 @@ class Posterior:
         exposure = exposure / block.update.unallowed
         statistics = [block.prior.statistic_quantile(each, exposure) for each in interval_ends(level)]
         ends = [self.family.observed(SufficientStatistics(each, exposure), self.quantity) for each in statistics]
+        ends = [each / self.unit(segment) for each in ends]
         return finite_or_blank(np.minimum(*ends)), finite_or_blank(np.maximum(*ends))
 
     def _blocks(self) -> Iterator[Block]:

@@ -9,6 +9,7 @@ import numpy as np
 from bayesbatch.core.arrays import Bools, Floats, Ints
 from bayesbatch.core.columns import Flag
 from bayesbatch.core.keys import locate_rows
+from bayesbatch.empirical_bayes.factors.base_rates import expected_total
 from bayesbatch.numerics.distributions import Gamma
 from bayesbatch.numerics.groups import quotient
 from bayesbatch.numerics.points import Point
@@ -55,9 +56,9 @@ def product(
 def _per_unit(factor: AnalysisResult) -> Floats:
     """What turns a factor's estimate into a mean per unit of exposure: for actual-to-expected, expected / exposure."""
     totals = factor.experience.totals
-    if not factor.model.against_expected:
+    if not factor.model.against_expected or factor.posterior.base_probability is not None:
         return np.ones(len(factor.experience))
-    expected = totals.get("expected", totals["weight"]) * (factor.model.settings.per or 1)
+    expected = expected_total(factor.experience) * (factor.model.settings.per or 1)
     return quotient(expected, totals["exposure"], otherwise=np.nan)
 
 

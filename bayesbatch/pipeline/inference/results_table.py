@@ -1,6 +1,6 @@
 """The Results table of an analysis: a row for each segment, with its flags."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from bayesbatch.core.arrays import Bools, Floats
+from bayesbatch.core.arrays import Bools, Floats, Ints
 from bayesbatch.core.columns import Flag, declared, in_order
 from bayesbatch.core.experience import PERIOD, ROW_SPAN
 from bayesbatch.core.labels import TEXT, Labels
@@ -35,7 +35,8 @@ _SUPPORT = ("support_lower", "support_upper")
 def result_columns(result: AnalysisResult) -> tuple[Figures, Flags]:
     """Every column that follows from the result alone, and the flags."""
     settings, totals, count = result.model.settings, result.experience.totals, len(result.experience)
-    found = result.posterior.collect(partial(_block_figures, level=settings.level, threshold=settings.threshold))
+    figures = partial(_block_figures, level=settings.level, threshold=settings.threshold, unit=result.posterior.unit)
+    found = result.posterior.collect(figures)
     columns: Figures = {name: values for name, values in found.items() if isinstance(name, str)}
     flags = {name: values for name, values in found.items() if isinstance(name, Flag)}
     for name in _PROPRIETY:
@@ -48,6 +49,7 @@ def result_columns(result: AnalysisResult) -> tuple[Figures, Flags]:
     columns["convention"] = pd.array(pa.repeat(pa.scalar(result.model.convention, TEXT), count), dtype="str")
     columns["prior_source"] = result.prior_source.series()
     flags[Flag.OVERDISPERSED] = np.full(count, result.dispersion.overdispersed)
+    flags[Flag.INEXACT] |= any(each.fit.inexact for each in result.fits.values()) or result.case_mix.inexact
     for each in result.fits.values():
         fit, rows = each.fit, each.segments
         sd = np.where(fit.no_spread, 0.0, finite_or_blank(result.posterior.quantity.moments(fit.posterior)[1]))
@@ -75,7 +77,9 @@ def results_table(keys: pd.DataFrame, columns: Mapping[str, Any], flags: Flags) 
 
 
 @quietly
-def _block_figures(block: Block, level: float, threshold: float | None) -> dict[str | Flag, Any]:
+def _block_figures(
+    block: Block, level: float, threshold: float | None, unit: Callable[[Ints], Floats | float]
+) -> dict[str | Flag, Any]:
     prior, posterior, sums, family = block.prior, block.posterior, block.sums, block.prior.family
     has_data, proper = sums.exposure > 0, posterior.propriety == YES
     estimate, wide = finite_or_blank(posterior.moments()[0]), block.interval
@@ -110,7 +114,7 @@ def _block_figures(block: Block, level: float, threshold: float | None) -> dict[
     if wide is not posterior and (form := wide.closed_form):
         figures |= {f"interval_{form.name}_{name}": values for name, values in form.parameters.items()}
     if threshold is not None:
-        figures["prob_above"] = wide.above(threshold)
+        figures["prob_above"] = wide.above(threshold * unit(block.update.segments[block.rows]))
     beyond_range = proper & np.isnan(lower + upper + figures.get("prob_above", 0))
     tail = np.ones(())
     if block.update.prior.describes_past:

@@ -1,7 +1,7 @@
 """From a Model and its Experience to the posterior: measures the dispersion, fits any priors, and updates."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,12 +9,15 @@ from bayesbatch.core.arrays import Bools, Ints
 from bayesbatch.core.experience import Experience, SufficientStatistics
 from bayesbatch.core.labels import Labels
 from bayesbatch.empirical_bayes.estimator import Estimator, Fit
+from bayesbatch.empirical_bayes.factors.base_rates import base_probability
+from bayesbatch.empirical_bayes.factors.regression import CannotRegress
 from bayesbatch.empirical_bayes.peer_groups import CannotFit, fit_by_peer_group
 from bayesbatch.empirical_bayes.portfolio import Portfolio
 from bayesbatch.numerics.distributions import Distribution
 from bayesbatch.numerics.groups import Groups
 from bayesbatch.numerics.transforms import IDENTITY
 from bayesbatch.pipeline.inference.assignment import assign_priors
+from bayesbatch.pipeline.inference.case_mix import CaseMix, adjust_for_case_mix
 from bayesbatch.pipeline.inference.dispersion import Dispersion, measure_dispersion
 from bayesbatch.pipeline.inference.model import Model
 from bayesbatch.pipeline.inference.posterior import Posterior, Update
@@ -45,11 +48,17 @@ class AnalysisResult:
     fits: Mapping[Estimator, PortfolioFit]
     prior_source: Labels
     """Where each segment's prior came from."""
+    case_mix: CaseMix
 
 
 def infer(model: Model, experience: Experience, ahead: float = 1.0) -> AnalysisResult:
     """Update every segment's prior. A trend is read `ahead` periods after the latest."""
+<<<<<<< ours
     settings, (groups, source) = model.settings, assign_priors(model, experience.description)
+=======
+    experience = (case_mix := adjust_for_case_mix(model, experience)).experience
+    settings, (groups, source) = model.settings, assign_priors(model, experience.keys)
+>>>>>>> theirs
     dispersion, updates, fits = measure_dispersion(model, experience), [], dict[Estimator, PortfolioFit]()
     factor, levels = dispersion.factor, dispersion.levels
     for segments, prior in groups:
@@ -80,8 +89,9 @@ def infer(model: Model, experience: Experience, ahead: float = 1.0) -> AnalysisR
         fits[prior] = PortfolioFit(
             fit, sums, np.union1d(segments, fits[prior].segments) if prior in fits else segments, borrowed
         )
-    posterior = Posterior(dispersion.family, dispersion.family.transform_to(model.quantity), updates)
-    return AnalysisResult(model, experience, dispersion, posterior, fits, source)
+    quantity = dispersion.family.transform_to(model.quantity)
+    posterior = Posterior(dispersion.family, quantity, updates, base_probability(experience))
+    return AnalysisResult(model, experience, dispersion, posterior, fits, source, case_mix)
 
 
 def _fit(
@@ -94,8 +104,16 @@ def _fit(
 ) -> tuple[Fit, Bools]:
     settings, everyone = model.settings, (slice(None), sums.statistic, sums.exposure, Groups.whole(len(sums)))
     whole = Portfolio(dispersion.family, experience, *everyone, settings.half_life, ahead, settings.prior_uncertainty)
+    whole = replace(whole, factors=model.rating_factors, confidence=settings.level)
     try:
+<<<<<<< ours
         return fit_by_peer_group(estimator, whole, experience.description[model.peer_columns(experience)])
+=======
+        return fit_by_peer_group(estimator, whole, experience.description[model.peer_columns])
+    except CannotRegress as error:
+        remedy = f"To fit one prior for all segments, {settings.remedy('factors', 'none')}."
+        raise settings.refusal("factors", f"{error.reason} {remedy}", error.code) from None
+>>>>>>> theirs
     except CannotFit as error:
         given = "prior" in settings.origins or settings.prior_table
         opening = "The data cannot supply a prior" if given else "No prior is given, and the data cannot supply one"
