@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import Literal
 
 import numpy as np
@@ -59,9 +60,10 @@ class Labels:
     @classmethod
     def joined(cls, parts: Sequence["Labels"]) -> "Labels":
         """Columns end to end, with each value held once, in order of first appearance."""
-        every = cls.of(pa.concat_arrays([part.values for part in parts]))
-        starts = np.cumsum([0, *(len(part.values) for part in parts)])
-        codes = [every.codes[start:].take(part.codes) for start, part in zip(starts, parts, strict=False)]
+        shared = {id(part.values): part.values for part in parts}  # Blocks of one file mostly share their values.
+        every = cls.of(pa.concat_arrays(list(shared.values())))
+        starts = dict(zip(shared, accumulate(map(len, shared.values()), initial=0), strict=False))
+        codes = [every.codes[starts[id(part.values)] :].take(part.codes) for part in parts]
         return cls(codes[0] if len(codes) == 1 else np.concatenate(codes), every.values)
 
     def __len__(self) -> int:

@@ -1,6 +1,7 @@
 """A column of cells as a file holds them, before they are parsed as keys or numbers."""
 
 import datetime
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -26,16 +27,16 @@ def trimmed(text: pa.Array) -> pa.Array:
 
 def cell_text(value: object) -> str:
     """One cell as text: the number 7 is `7`, and a date is `2024-03-01`."""
+    if value is None or value is pd.NA or value is pd.NaT:
+        return ""
     if isinstance(value, str):
         return value.strip(_SPACES).encode(errors="replace").decode()
+    if isinstance(value, float | np.floating):
+        return str(int(value)) if value.is_integer() else "" if math.isnan(value) else f"{value:.15g}"
     if isinstance(value, bool | np.bool_):
         return "TRUE" if value else "FALSE"
     if isinstance(value, CellError):
         return value.value
-    if value is None or value is pd.NA or value is pd.NaT:
-        return ""
-    if isinstance(value, float | np.floating):
-        return "" if np.isnan(value) else str(int(value)) if value.is_integer() else f"{value:.15g}"
     if isinstance(value, datetime.datetime):
         return value.replace(tzinfo=None).isoformat(" ").removesuffix(" 00:00:00")
     if isinstance(value, datetime.timedelta):

@@ -61,8 +61,9 @@ class MarkVotes:
     """Those of the first two kinds that may be thousands with a digit lost or added, as `14,20` for `14,200`."""
 
     def add(self, columns: Iterable[Cells], rows: int | None = None) -> "MarkVotes":
-        for text in (cells.text for cells in columns if cells.text is not None and has_marks(cells)):
-            distinct, counts = text[:rows].value_counts().flatten()
+        if texts := [cells.text for cells in columns if cells.text is not None and has_marks(cells)]:
+            cells = pa.concat_arrays([text[: rows and rows // len(texts) + 1] for text in texts])
+            distinct, counts = cells.value_counts().flatten()
             plain, counts = _plain(distinct), counts.to_numpy()
             point, comma = _fits(plain, "."), _fits(plain, ",")
             self.point += counts[point & ~comma].sum()
@@ -125,7 +126,8 @@ def _parse_bare(text: pa.Array, mark: str) -> Floats | None:
             return None
         text = pc.replace_substring(text, ",", ".")
     with suppress(pa.ArrowInvalid):
-        _floats(text[:SAMPLE_ROWS])  # A cast is slow to fail, as it words an error for every bad cell.
+        if len(text) > SAMPLE_ROWS:
+            _floats(text[:SAMPLE_ROWS])  # A cast is slow to fail, as it words an error for every bad cell.
         return _floats(text)
     return None
 

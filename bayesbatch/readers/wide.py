@@ -10,6 +10,8 @@ from bayesbatch.core.table import Measure
 from bayesbatch.core.wording import canonical, listed, quoted
 from bayesbatch.readers.header import Header, Need
 
+_CHARACTER = re.compile(r"[\s_-]+|.")
+"""What becomes one character of a name's comparable form."""
 _TOTAL = re.compile(r"(?<![a-z])((grand|sub)?totals?|all|sum|overall|average|mean|ytd)(?![a-z])")
 
 
@@ -68,6 +70,9 @@ def _by_period(header: Header, need: Need, taken: Sequence[int | None]) -> dict[
 
 def _as_written(name: str, period: str) -> str:
     """The part of a header that a period's comparable form came from, with any minus sign before it."""
-    words = r"[\s_-]+".join(map(re.escape, period.split("_")))
-    found = re.findall(rf"(?:(?<=[\s_.])-)?{words}", name, re.IGNORECASE)
-    return str(found[-1]) if found else canonical(period)
+    starts = [match.start() for match in _CHARACTER.finditer(name)]
+    if len(starts) != len(compared := canonical(name)):
+        return period
+    first = compared.rindex(period)
+    start, end = starts[first], [*starts, len(name)][first + len(period)]
+    return name[start - bool(re.search(r"[\s_.]-$", name[:start])) : end]

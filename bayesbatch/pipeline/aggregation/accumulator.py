@@ -80,6 +80,7 @@ class RunningSums:
     def __init__(self) -> None:
         self._merged: _Slots | None = None
         self._waiting: list[Sums] = []
+        self._waiting_entries = 0
         self._result: Sums | None = None
 
     def add(self, part: Sums) -> None:
@@ -87,7 +88,8 @@ class RunningSums:
         if self._merged and not self._waiting and self._merged.take_in(part):
             return
         self._waiting.append(part)
-        if sum(map(len, self._waiting)) > max(_LEAST_BUFFERED, self._merged.groups.size if self._merged else 0):
+        self._waiting_entries += len(part)
+        if self._waiting_entries > max(_LEAST_BUFFERED, self._merged.groups.size if self._merged else 0):
             self._merge()
 
     def result(self) -> Sums:
@@ -97,6 +99,6 @@ class RunningSums:
 
     def _merge(self) -> _Slots:
         parts = [*([self._merged.sums()] if self._merged else []), *self._waiting]
-        self._merged, self._waiting = None, []
+        self._merged, self._waiting, self._waiting_entries = None, [], 0
         self._merged = _Slots(parts, None)
         return self._merged

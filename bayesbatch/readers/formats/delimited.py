@@ -140,19 +140,20 @@ class TextGrid:
         head = [] if self.is_aligned else self.head()
         parser = RecordParser(self.place, self.separator, header, head, wanted, spaced=f"{self.separator} " in written)
         size, doubtful = self.file.path.stat().st_size, self.file.is_guessed
+        step = CHUNK_BYTES * min(1 + len(header.cells) // 100, 4)  # Each column of a chunk has a cost of its own.
         try:
-            for number, chunk in enumerate(self._chunks_below(header, written), 1):
+            for number, chunk in enumerate(self._chunks_below(header, written, step), 1):
                 for block in parser.parse(chunk):
                     if doubtful and not chunk.isascii() and (issue := self._garbled_key(block, header, wanted)):
                         block, doubtful = replace(block, issues=[*block.issues, issue]), False
-                    yield replace(block, progress=min(number * CHUNK_BYTES / size, 1))
+                    yield replace(block, progress=min(number * step / size, 1))
         except UnicodeDecodeError:
             raise self.file.undecodable() from None
         parser.finish()
 
-    def _chunks_below(self, header: Line, written: str) -> Iterator[bytes]:
+    def _chunks_below(self, header: Line, written: str, size: int) -> Iterator[bytes]:
         above, spans = header.end, aligned.heading_spans(written, header.cells) if self.is_aligned else None
-        for chunk in self.file.chunks(CHUNK_BYTES):
+        for chunk in self.file.chunks(size):
             if above:
                 ends = [end.end() for end in islice(_LINE_END.finditer(chunk), above)]
                 above, chunk = above - len(ends), chunk[ends[-1] :]

@@ -21,7 +21,6 @@ from bayesbatch.readers.formats.workbook import Workbook
 from bayesbatch.readers.grid import Block, Line, Wanted
 
 _BLOCK_CELLS = 2**20
-_HEAD_COLUMNS = 4096
 _UNCALCULATED = "This formula has never been calculated. Open the workbook in Excel or LibreOffice and save it."
 
 
@@ -41,7 +40,7 @@ class SheetGrid:
         cells = self.book.top(self.place.name)
         top, margin = cells.start or (0, 0)
         rows = enumerate(islice(_rows(cells), top, top + limits.HEADER_ROWS), top + 1)
-        return [Line(row, [*[""] * margin, *map(cell_text, values[:_HEAD_COLUMNS])], row) for row, values in rows]
+        return [Line(row, [""] * margin + [*map(cell_text, values)], row) for row, values in rows]
 
     def blocks(self, header: Line, wanted: Wanted) -> Iterator[Block]:
         sheet = self.book.load(self.place.name)
