@@ -7,7 +7,7 @@ of this module, and inputs are opened on another core while it is.
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
@@ -19,7 +19,7 @@ from bayesbatch.api.notice import leave_notices, remove_notices
 from bayesbatch.api.request import Outputs, Request
 from bayesbatch.api.targets import OUTPUT_SUFFIXES, REPORT_SUFFIXES, require_target
 from bayesbatch.core.issues import Code, InputError, UsageError, bad_usage
-from bayesbatch.core.settings import FILE_SETTINGS, Settings
+from bayesbatch.core.settings import Settings
 from bayesbatch.readers.files import STANDARD_INPUT, InputFile
 
 if TYPE_CHECKING:
@@ -92,7 +92,7 @@ class _Job:
         self.request, self.outputs, self.holdout = request, outputs, holdout
         paths = [each for each in (*request.inputs, request.config) if isinstance(each, Path)]
         self.inputs = [Path("/dev/stdin") if path == STANDARD_INPUT else path for path in paths]
-        self.targets = list(dict.fromkeys(outputs.paths if outputs else ()))
+        self.targets = list(outputs.paths) if outputs else []
         self.workbooks = [target for target in self.targets if target.suffix.lower() == ".xlsx"]
         for target in self.targets:
             require_target(target, OUTPUT_SUFFIXES, self.inputs)
@@ -135,10 +135,8 @@ class _Job:
         return replace(result, inputs=[*result.inputs, *(path.absolute() for path in self.inputs)], accepted=accepted)
 
     def _add_named_files(self, analyses: Sequence[Settings]) -> None:
-        """Add the files that settings name, even one that this job does not read, like a backtest's `compare_with`."""
-        self.inputs += [path for settings in analyses for path in _named_inputs(settings)]
-        for target in self.workbooks:
-            require_target(target, OUTPUT_SUFFIXES, self.inputs)
+        """Add the report that a setting names, and `compare_with`, which is kept safe though a backtest ignores it."""
+        self.inputs += [Path(settings.compare_with) for settings in analyses if settings.compare_with]
         settings = next((each for each in analyses if each.report), None)
         # A report that is named in a file is the run's, and a backtest must not take its place.
         if settings and not self.holdout and "report" not in self.request.settings:
@@ -151,12 +149,6 @@ class _Job:
         if self.outputs:
             self.targets.append(page.parent / (self.outputs.report_prefix + page.name))
             require_target(self.targets[-1], REPORT_SUFFIXES, self.inputs)
-
-
-def _named_inputs(settings: Settings) -> Iterator[Path]:
-    for name in set(FILE_SETTINGS) - {"report"}:
-        if isinstance(value := getattr(settings, name), str) and Path(value).is_absolute():
-            yield Path(value)
 
 
 def start_opening(path: Path, other_core: Executor) -> Callable[[], InputFile]:

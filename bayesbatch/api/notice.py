@@ -13,11 +13,11 @@ def leave_notices(problems: Sequence[Issue], results: Sequence[Path], inputs: Se
 
     for result in results:
         notice = result.with_suffix(".issues.xlsx")
-        if notice.exists() and not _may_change(notice, inputs):
-            yield _warning(notice, "This run's issues were not written here, as the file is an input or your own.")
-            continue
         try:
-            write_issues(problems, notice, permissions_of=result)
+            if notice.exists() and not _may_change(notice, inputs):
+                yield _warning(notice, "This run's issues were not written here, as the file is an input or your own.")
+            else:
+                write_issues(problems, notice, permissions_of=result)
         except FileError:
             if notice.exists():
                 yield _warning(notice, "This still lists an earlier run's issues. Close it in Excel, and run again.")

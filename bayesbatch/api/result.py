@@ -13,8 +13,8 @@ from bayesbatch.api.overwriting import reason_to_keep
 from bayesbatch.api.targets import OUTPUT_SUFFIXES, REPORT_SUFFIXES, require_sheet_room, require_target
 from bayesbatch.core.issues import bad_usage
 from bayesbatch.pipeline.result import Findings
-from bayesbatch.writers.highlights import Highlight, highlights, movers
-from bayesbatch.writers.output import write_csv, write_findings
+from bayesbatch.writers.data_files import write_csv_rows
+from bayesbatch.writers.output import write_findings
 from bayesbatch.writers.summary import Summary, summarise
 from bayesbatch.writers.tables import further_tables
 
@@ -59,13 +59,9 @@ class Result(Findings):
         write_findings(self, *targets)
 
     def write_csv(self, stream: BinaryIO) -> None:
-        """Write `results` to an open stream."""
-        write_csv(self.results, stream)
+        """Write `results` to an open stream, for another program to read, so with no byte order mark."""
+        write_csv_rows(self.results, stream)
 
     def summary(self, most: int | None = None) -> Summary:
         """The findings, warnings and method, as the Summary sheet gives them."""
         return summarise(self, most)
-
-    def highlights(self, most: int = 5) -> dict[str, list[Highlight]]:
-        """For each analysis, the few segments that stand furthest from their prior, or have moved most."""
-        return {each.sheet: [*highlights(each, most), *movers(each, most)] for each in self.analyses}

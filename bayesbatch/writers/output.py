@@ -6,11 +6,10 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import BinaryIO
 
-import pandas as pd
-
 from bayesbatch.core.issues import Issue
 from bayesbatch.pipeline.result import Findings
 from bayesbatch.writers.atomic import replacing
+from bayesbatch.writers.data_files import write_csv_rows, write_json
 from bayesbatch.writers.tables import further_tables, to_arrow
 
 
@@ -32,13 +31,6 @@ def write_issues(problems: Sequence[Issue], target: Path, permissions_of: Path |
         write_issues_workbook(problems, stream)
 
 
-def write_csv(table: pd.DataFrame, stream: BinaryIO) -> None:
-    """Write a table for another program to read, so with no byte order mark."""
-    from bayesbatch.writers.data_files import write_csv_rows
-
-    write_csv_rows(table, stream)
-
-
 def _workbook(findings: Findings, folder: Path, stream: BinaryIO) -> None:
     from bayesbatch.writers.workbook.layout import write_workbook
 
@@ -48,7 +40,7 @@ def _workbook(findings: Findings, folder: Path, stream: BinaryIO) -> None:
 def _csv(findings: Findings, folder: Path, stream: BinaryIO) -> None:
     # Without the mark, Excel reads the file in the local code page and garbles accented keys.
     stream.write(codecs.BOM_UTF8)
-    write_csv(findings.results, stream)
+    write_csv_rows(findings.results, stream)
 
 
 def _parquet(findings: Findings, folder: Path, stream: BinaryIO) -> None:
@@ -58,8 +50,6 @@ def _parquet(findings: Findings, folder: Path, stream: BinaryIO) -> None:
 
 
 def _json(findings: Findings, folder: Path, stream: BinaryIO) -> None:
-    from bayesbatch.writers.data_files import write_json
-
     tables = {
         "backtest" if findings.backtest else "results": findings.results,
         **{sheet.lower(): table for sheet, table in further_tables(findings.analyses).items()},

@@ -12,7 +12,7 @@ from typing import NoReturn
 
 import click
 
-from bayesbatch_cli.outcome import CANNOT_OPEN, INTERRUPTED, Outcome, attempt, worst
+from bayesbatch_cli.outcome import INTERRUPTED, Outcome, attempt, worst
 
 STDOUT = "-"
 _CONTROL_CODES = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -50,35 +50,26 @@ class Console:
         """Report each job as it ends, and exit with the worst code."""
         done: list[Outcome] = []
         try:
-            try:
-                for name, outcome in zip(names, outcomes, strict=True):
-                    done.append(outcome)
-                    self._print_outcome(outcome, f"{name}: " if len(names) > 1 else "")
-            except KeyboardInterrupt:
-                with suppress(OSError):  # The terminal may have closed.
-                    echo("Interrupted. No file is left half-written.", error=True)
-                done += [Outcome(INTERRUPTED)] * (len(names) - len(done))
-            code = worst([outcome.exit_code(strict=self.strict) for outcome in done])
-            self._print_total(done, names, code)
-        except OSError as error:
-            code = CANNOT_OPEN
-            with suppress(OSError):
-                echo(f"Standard output cannot be written: {error.strerror}.", error=True)
+            for name, outcome in zip(names, outcomes, strict=True):
+                done.append(outcome)
+                self._print_outcome(outcome, f"{name}: " if len(names) > 1 else "")
+        except KeyboardInterrupt:
+            with suppress(OSError):  # The terminal may have closed.
+                echo("Interrupted. No file is left half-written.", error=True)
+            done += [Outcome(INTERRUPTED)] * (len(names) - len(done))
+        code = worst([outcome.exit_code(strict=self.strict) for outcome in done])
+        self._print_total(done, names, code)
         sys.exit(code)
 
     def _print_total(self, done: Sequence[Outcome], names: Sequence[str], code: int) -> None:
         if self.as_json:
             records = [self._record(outcome, name) for name, outcome in zip(names, done, strict=True)]
-            echo(
-                json.dumps(records[0] if len(done) == 1 else _combined(records, code), indent=2),
-                error=self.stdout_is_taken,
-            )
+            record = records[0] if len(done) == 1 else _combined(records, code)
+            echo(json.dumps(record, indent=2), error=self.stdout_is_taken)
         elif len(done) > 1 and not self.quiet:
             failed = [name for name, outcome in zip(names, done, strict=True) if outcome.code]
-            echo(
-                f"{len(done) - len(failed)} of {len(done)} jobs done."
-                + f" Not done: {', '.join(failed)}." * bool(failed)
-            )
+            not_done = f" Not done: {', '.join(failed)}." if failed else ""
+            echo(f"{len(done) - len(failed)} of {len(done)} jobs done.{not_done}")
 
     def _print_outcome(self, outcome: Outcome, prefix: str) -> None:
         for issue in outcome.issues[:_MOST_ISSUES]:

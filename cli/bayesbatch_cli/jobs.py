@@ -14,7 +14,6 @@ import click
 import bayesbatch
 from bayesbatch_cli.console import STDOUT, Console, reader_may_stop
 from bayesbatch_cli.outcome import Outcome, attempt
-from bayesbatch_cli.parallel import attempt_all
 from bayesbatch_cli.summary import outcome_of
 
 STDIN = "-"
@@ -129,6 +128,8 @@ def run_jobs(arguments: Arguments, console: Console, processes: int = 1) -> NoRe
 def _outcomes(jobs: Sequence[Job], console: Console, processes: int) -> Iterator[Outcome]:
     """The outcome of each job, in the order of the jobs."""
     if min(processes, len(jobs)) > 1:
+        from bayesbatch_cli.parallel import attempt_all
+
         yield from attempt_all(jobs, min(processes, len(jobs)))
         return
     for job in jobs:

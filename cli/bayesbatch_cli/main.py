@@ -1,6 +1,7 @@
 """The `bayesbatch` command and its subcommands."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -78,5 +79,6 @@ def run_command() -> int:
         error.show()
         return error.exit_code
     except OSError as error:
-        click.echo(f"Standard output cannot be written: {error.strerror}.", err=True)
+        with suppress(OSError):
+            click.echo(f"Standard output cannot be written: {error.strerror}.", err=True)
         return CANNOT_OPEN

@@ -49,13 +49,9 @@ def attempt(work: Callable[[], Outcome]) -> Outcome:
         return Outcome(OUR_BUG, crash="The job ran out of memory. Split it, or set period to none if periods are many.")
     except Exception as error:
         frame = traceback.extract_tb(error.__traceback__)[-1]
-        return Outcome(
-            OUR_BUG,
-            crash=(
-                f"This is a bug in bayesbatch {bayesbatch.__version__}, not in your data. Please report it: "
-                f"{type(error).__name__}: {error} (in {frame.name}, {frame.filename}:{frame.lineno})"
-            ),
-        )
+        bug = f"This is a bug in bayesbatch {bayesbatch.__version__}, not in your data. Please report it"
+        place = f"in {frame.name}, {frame.filename}:{frame.lineno}"
+        return Outcome(OUR_BUG, crash=f"{bug}: {type(error).__name__}: {error} ({place})")
 
 
 def worst(codes: Sequence[int]) -> int:

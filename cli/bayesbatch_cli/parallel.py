@@ -1,10 +1,12 @@
 """Runs jobs in several processes, none of which outlives the command."""
 
+import multiprocessing
 import os
 import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 
 from bayesbatch_cli import process
 from bayesbatch_cli.outcome import INTERRUPTED, OUR_BUG, Outcome, attempt
@@ -12,9 +14,6 @@ from bayesbatch_cli.outcome import INTERRUPTED, OUR_BUG, Outcome, attempt
 
 def attempt_all(jobs: Sequence[Callable[[], Outcome]], processes: int) -> Iterator[Outcome]:
     """The outcomes, in the order of the jobs."""
-    import multiprocessing
-    from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
-
     with ProcessPoolExecutor(processes, initializer=_start_worker) as pool:
         try:
             for future in [pool.submit(_attempt, job) for job in jobs]:
@@ -35,8 +34,6 @@ def _start_worker() -> None:
 
 def _stop_with_parent() -> None:
     """A command that is killed outright cannot stop its workers, so each one watches it."""
-    import multiprocessing
-
     if parent := multiprocessing.parent_process():
         parent.join()
         signal.raise_signal(signal.SIGTERM)

@@ -13,18 +13,8 @@ from click.testing import CliRunner
 import bayesbatch
 from bayesbatch.core import limits
 from bayesbatch_cli.main import commands
-from tests.tables import CLEAN, JOB, SUMS, csv_file
-
-FLAGS = [word for name, value in JOB.items() for word in (f"--{name}", value)]
-BAD = CLEAN.replace("300", "n/a")
-
-
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    csv_file(tmp_path, CLEAN)
-    csv_file(tmp_path, BAD, "bad.csv")
-    return tmp_path
+from tests.cli.conftest import BAD, FLAGS
+from tests.tables import CLEAN, SUMS, csv_file
 
 
 def command(*words):
@@ -38,7 +28,7 @@ def files():
 def test_run_writes_beside_the_input_and_says_so():
     done = command("run", "data.csv", *FLAGS)
     assert (done.exit_code, done.stderr, files()) == (0, "", {"data.results.xlsx"})
-    assert "Rows: 6 read; 6 used." in done.stdout
+    assert "Read 6 rows and used 6" in done.stdout
     assert done.stdout.endswith("Wrote data.results.xlsx: 3 segments.\n")
     assert command("run", "data.csv", *FLAGS, "--quiet").output == ""
 

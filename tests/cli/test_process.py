@@ -8,19 +8,12 @@ from pathlib import Path
 
 import pytest
 
-from tests.tables import CLEAN, JOB, csv_file
+from tests.cli.conftest import FLAGS
+from tests.tables import CLEAN, csv_file
 
 COMMAND = [sys.executable, "-m", "bayesbatch_cli"]
-FLAGS = [word for name, value in JOB.items() for word in (f"--{name}", value)]
 RUN = [*COMMAND, "run", "data.csv", *FLAGS]
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals, devices or file names")
-
-
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    csv_file(tmp_path, CLEAN)
-    return tmp_path
 
 
 def finish(line, **streams):

@@ -13,19 +13,10 @@ import pyarrow.parquet as pq
 import pytest
 
 import bayesbatch
-from tests.tables import CLEAN, JOB, csv_file
+from tests.tables import JOB
 
-FORMAT_1 = Path(__file__).parent / "format_1"
+FORMAT_1 = Path(__file__).parents[1] / "api" / "format_1"
 RESULTS = ["out.xlsx", "out.csv", "out.parquet", "out.json"]
-BAD = CLEAN.replace("300", "n/a")
-
-
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    csv_file(tmp_path, CLEAN)
-    csv_file(tmp_path, BAD, "bad.csv")
-    return tmp_path
 
 
 def run(output, source="data.csv", **more):
