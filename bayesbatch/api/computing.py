@@ -19,6 +19,7 @@ from bayesbatch.pipeline.aggregation.combining import combine, including
 from bayesbatch.pipeline.aggregation.roll_forward import rolled_forward
 from bayesbatch.pipeline.inference.analysis import prior_fit, report, report_product
 from bayesbatch.pipeline.inference.assignment import priors_without_data
+from bayesbatch.pipeline.inference.cap import with_excess_spread
 from bayesbatch.pipeline.inference.description import Subject
 from bayesbatch.pipeline.inference.next_exposure import next_exposure
 from bayesbatch.pipeline.inference.update import infer
@@ -38,7 +39,7 @@ def compute_run(loaded: Loaded, *, for_workbook: bool) -> Result:
         require_sheet_room(max(map(len, experience.values())))
     analyses, fits = {}, {}
     for name, study in studies.items():
-        result = infer(study.model, experience[name])
+        result = infer(study.model, with_excess_spread(experience[name]))
         ahead = next_exposure(study.model, result.experience, study.next_exposure, issues)
         notes = tuple(dict.fromkeys(note for table in study.tables for note in table.notes))
         subject = Subject(*study.tables[0].measured(study.model.settings), notes)

@@ -11,7 +11,7 @@ from bayesbatch.core.experience import segment_names
 from bayesbatch.core.issues import Code, Issue, warning
 from bayesbatch.core.settings import Settings
 from bayesbatch.core.wording import canonical
-from bayesbatch.empirical_bayes.factors.base_rates import as_total
+from bayesbatch.empirical_bayes.factors.base_rates import as_ratios, as_total
 from bayesbatch.empirical_bayes.factors.estimator import RELATIVITIES
 from bayesbatch.pipeline.aggregation.sentences import counting_flags
 from bayesbatch.pipeline.inference.description import Subject, model_sentence, notes, prior_sentence, quantity_label
@@ -34,7 +34,7 @@ def report(result: AnalysisResult, subject: Subject, next_exposure: Floats | Non
     if next_exposure is not None:
         columns |= _predictions(result, next_exposure, columns["upper"], issues)
     issues += [*diagnose(result, columns), *flag_warnings(flags, keys, where)]
-    table = results_table(result.experience.description, columns, flags)
+    table = results_table(result.experience.description, as_ratios(columns, result.posterior.base_probability), flags)
     if model.quantity and len(unknown := np.flatnonzero(table["posterior_proper"] == "unknown")):
         names = segment_names(keys, unknown)
         message = f"It cannot be settled whether the posterior of {names} is a distribution, so it has no estimate."

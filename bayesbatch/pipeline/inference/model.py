@@ -137,7 +137,7 @@ def build_model(settings: Settings, table: PriorTable | None, issues: list[Issue
             priors.append((None, _prior(settings.prior, family, settings, settings.origin("prior"))))
     chosen = "per_unit" if family.single_observation or settings.standard_error else canonical(settings.convention)
     model = Model(settings, family, chosen if chosen in CONVENTIONS else None, table, priors)
-    conflicts += (*_column_conflicts(settings), *_peer_conflicts(model))
+    conflicts += (*_column_conflicts(settings), *_peer_conflicts(model), *_factor_conflicts(model))
     issues += [Issue(Code.CONFLICTING_SETTINGS, settings.origin(name), message) for name, message in conflicts]
     if settings.quantity and model.quantity not in family.quantities:
         can = f"It can report {listed(family.quantities, 'or')}." if family.quantities else "Give it a log_partition."

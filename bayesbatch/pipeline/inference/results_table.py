@@ -13,6 +13,7 @@ from bayesbatch.core.columns import Flag, declared, in_order
 from bayesbatch.core.experience import PERIOD, ROW_SPAN
 from bayesbatch.core.labels import TEXT, Labels
 from bayesbatch.core.wording import canonical
+from bayesbatch.empirical_bayes.factors.base_rates import expected_total
 from bayesbatch.numerics.points import Point
 from bayesbatch.numerics.propriety import NO, WORDS, YES
 from bayesbatch.numerics.special import finite_or_blank, quietly
@@ -44,6 +45,8 @@ def result_columns(result: AnalysisResult) -> tuple[Figures, Flags]:
     if all(np.isnan(columns[name]).all() for name in _SUPPORT):
         del columns[_SUPPORT[0]], columns[_SUPPORT[1]]
     columns |= {name: totals[name] for name in ("exposure", "actual", "excess", "rows") if name in totals}
+    if result.model.against_expected:
+        columns["expected"] = expected_total(result.experience)
     flags |= counting_flags(result.experience)
     columns["first_row"] = pd.arrays.IntegerArray(totals["first"] % ROW_SPAN, totals["rows"] == 0)
     columns["convention"] = pd.array(pa.repeat(pa.scalar(result.model.convention, TEXT), count), dtype="str")

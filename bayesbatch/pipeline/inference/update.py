@@ -53,12 +53,8 @@ class AnalysisResult:
 
 def infer(model: Model, experience: Experience, ahead: float = 1.0) -> AnalysisResult:
     """Update every segment's prior. A trend is read `ahead` periods after the latest."""
-<<<<<<< ours
-    settings, (groups, source) = model.settings, assign_priors(model, experience.description)
-=======
     experience = (case_mix := adjust_for_case_mix(model, experience)).experience
-    settings, (groups, source) = model.settings, assign_priors(model, experience.keys)
->>>>>>> theirs
+    settings, (groups, source) = model.settings, assign_priors(model, experience.description)
     dispersion, updates, fits = measure_dispersion(model, experience), [], dict[Estimator, PortfolioFit]()
     factor, levels = dispersion.factor, dispersion.levels
     for segments, prior in groups:
@@ -106,14 +102,10 @@ def _fit(
     whole = Portfolio(dispersion.family, experience, *everyone, settings.half_life, ahead, settings.prior_uncertainty)
     whole = replace(whole, factors=model.rating_factors, confidence=settings.level)
     try:
-<<<<<<< ours
         return fit_by_peer_group(estimator, whole, experience.description[model.peer_columns(experience)])
-=======
-        return fit_by_peer_group(estimator, whole, experience.description[model.peer_columns])
     except CannotRegress as error:
         remedy = f"To fit one prior for all segments, {settings.remedy('factors', 'none')}."
         raise settings.refusal("factors", f"{error.reason} {remedy}", error.code) from None
->>>>>>> theirs
     except CannotFit as error:
         given = "prior" in settings.origins or settings.prior_table
         opening = "The data cannot supply a prior" if given else "No prior is given, and the data cannot supply one"
