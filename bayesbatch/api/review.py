@@ -16,12 +16,16 @@ from bayesbatch.core.keys import locate_rows
 from bayesbatch.core.record import FileRecord, StoredAnalysis
 from bayesbatch.core.version import VERSION
 from bayesbatch.core.wording import counted, listed, quoted, suggestion
+from bayesbatch.empirical_bayes import ESTIMATORS
 from bayesbatch.pipeline.aggregation.checksums import require_unedited
-from bayesbatch.pipeline.inference.model import factors, family_of
+from bayesbatch.pipeline.inference.description import Subject
+from bayesbatch.pipeline.inference.model import Model, build_model, factors
 from bayesbatch.pipeline.result import Analysis
-from bayesbatch.pipeline.review import explanation
 from bayesbatch.pipeline.review.comparison import SEGMENTS, changed_figures, changed_rows
+from bayesbatch.pipeline.review.explanation import Explanation, explain_product
+from bayesbatch.pipeline.review.page import Row
 from bayesbatch.readers.files import InputFile, file_sha256
+from bayesbatch.readers.prior_table import read_prior_table
 from bayesbatch.readers.stored import StoredResult
 
 _MOST_SUGGESTED_FROM = 20_000
@@ -132,17 +136,35 @@ def explain(result: str | PathLike[str], *segment: object) -> str:
         raise refusal(Code.NO_SUCH_SEGMENT, first.where, f"{message} The first is {segment_name(first.keys, 0)}.")
     sections = []
     for name, row in rows.items():
-        settings = analyses[name].record.as_settings(name)
-        if parts := factors(settings, list(analyses)):
-            working = explanation.explain_product(settings, row, {part: rows[part] for part in parts})
+        record = analyses[name].record
+        if parts := factors(record.as_settings(name), list(analyses)):
+            if not set(parts) <= set(rows):
+                raise refusal(
+                    Code.EDITED_RESULT, analyses[name].where, "The segment is missing from one of its factors."
+                )
+            both = {part: (_model(stored, part, rows[part]), rows[part]) for part in parts}
+            page = explain_product(record.as_settings(name), row, both)
         else:
-            working = explanation.explain(family_of(settings), settings, row)
-        sections.append(f"== {name} ==\n{working}" if name else working)
+            value, exposure = (record.settings.get(each, "") for each in ("value", "exposure"))
+            subject = Subject(value, "" if exposure == "1" else exposure)
+            relativities = stored.table("Relativities", ["factor", "level"], ["relativity"], name)
+            page = Explanation(_model(stored, name, row), subject, row, record.period_levels, relativities).page()
+        sections.append(f"== {name} ==\n{page}" if name else page)
     return "\n\n".join(sections)
 
 
-def _row(analysis: StoredAnalysis, keys: Sequence[str]) -> dict[str, object]:
+def _row(analysis: StoredAnalysis, keys: Sequence[str]) -> Row | None:
     sought = pd.DataFrame([keys], columns=analysis.keys.columns, dtype="str")
     (at,) = locate_rows(sought, analysis.keys, analysis.record.as_settings("").match_case)
-    cells = {**analysis.keys.iloc[at], **analysis.table.iloc[at]} if at >= 0 else {}
-    return {str(name): None if pd.isna(value) or value == "" else value for name, value in cells.items()}
+    return Row(analysis.whole.iloc[at]) if at >= 0 else None
+
+
+def _model(stored: StoredResult, analysis: str, row: Row) -> Model:
+    """The model of one of a result's analyses, from its Run and Priors sheets."""
+    settings, grid = stored.record.analyses[analysis].as_settings(analysis), stored.grid("Priors")
+    table = grid and read_prior_table([grid], settings, list(stored.record.analyses), [])
+    model = build_model(settings, table, [])
+    if not model.priors or not (table or row.text("prior_source") in ("", "setting", *ESTIMATORS)):
+        message = "The priors on its Priors or Run sheet are missing or edited. Use the result as it was written."
+        raise refusal(Code.EDITED_RESULT, stored.file.path.name, message)
+    return model

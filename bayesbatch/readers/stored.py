@@ -73,7 +73,9 @@ class StoredResult:
         return StoredAnalysis(str(header.place), record, table[keys], table.drop(columns=keys), history)
 
     def table(self, sheet: str, labels: Sequence[str], numbers: Sequence[str], analysis: str = "") -> pd.DataFrame:
-        """Some columns of a sheet that holds the rows of every analysis: those of one, if it is named."""
+        """One analysis's rows of some columns of a sheet. If there is no such sheet, the table is empty."""
+        if not self._has(sheet):
+            return pd.DataFrame()
         return _read(self._header(sheet, labels), [*labels, *numbers], set(numbers), analysis=analysis)
 
     def backtest(self) -> pd.DataFrame:

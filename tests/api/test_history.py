@@ -13,7 +13,7 @@ from bayesbatch.families import FAMILIES
 from tests.api.test_recurring import NEW, OLD, assert_whole_history, cell, edited
 from tests.tables import FRAME, codes_of, errors_of, run
 
-COUNTS = {"family": "poisson", "value": "claims"}
+COUNTS = {"family": "poisson", "value": "claims", "exposure": "exposure"}
 AMOUNTS = {"family": "gamma(shape=2)", "value": "amount", "exposure": "claims"}
 MEANS = {"family": "normal", "value": "size", "convention": "per_unit"}
 SINGLES = {"value": "size", "exposure": "1"}
