@@ -103,6 +103,8 @@ def _needs_history(model: Model, results: pd.DataFrame, dated: bool, period_leve
         return "the levels of its periods were taken out of its sums"
     if name := next((name for name in ("cap", "claim_counts") if getattr(settings, name)), ""):
         return f"{name} needs further sums"
+    if settings.base_rate and not (family.counts and family.link == "log"):
+        return "base_rate needs further sums"
     if dated and (method := next((each for each in model.estimators if each.name != "fit"), None)):
         return f"{method.name} needs every period"
     if model.estimators and settings.dispersion is None and ((dated and family.counts) or overdispersed):

@@ -7,12 +7,15 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from bayesbatch.core.arrays import Floats
 from bayesbatch.core.experience import PERIOD, Experience, Periods
 from bayesbatch.core.issues import Code, InputError, refusal
 from bayesbatch.core.wording import counted, figure, listed
+from bayesbatch.empirical_bayes.factors.base_rates import as_total, base_probability
+from bayesbatch.numerics.groups import quotient
 from bayesbatch.numerics.special import quietly
 from bayesbatch.pipeline.inference.cap import with_excess_spread
-from bayesbatch.pipeline.inference.case_mix import standardised
+from bayesbatch.pipeline.inference.case_mix import adjust_for_case_mix
 from bayesbatch.pipeline.inference.model import Model
 from bayesbatch.pipeline.inference.update import infer
 
@@ -58,17 +61,26 @@ def _trial(
     `covered`: 1 if its interval holds the actual total, 0 if not, and NaN if there is no interval.
     """
     assert periods.times is not None
-    settings, experience = model.settings, standardised(experience, experience[PERIOD] < held)
+    settings, experience = model.settings, adjust_for_case_mix(model, experience, experience[PERIOD] < held).experience
     before = Periods(periods.labels[:held], periods.times[:held], periods.step)
     earlier = with_excess_spread(replace(experience.where(experience[PERIOD] < held), periods=before))
-    known, future = earlier.totals, experience.where(experience[PERIOD] == held).totals
+    known, future = earlier.totals, (held_out := experience.where(experience[PERIOD] == held)).totals
     tested = (future["weight"] > 0) & (known["weight"] > 0)
     actual, weight, size = future["actual"][tested], future["weight"][tested], known["weight"][tested]
+    own, unit = known["statistic" if model.against_expected else "actual"], np.ones(len(earlier))
+    if (probability := base_probability(experience)) is not None:  # Binomial trials were restated.
+        weight, unit = future["exposure"][tested], probability
+
+    def total(statistic: Floats) -> Floats:
+        return as_total(model.family, held_out, statistic, future["weight"])[tested]
+
     largest = pd.Series(size).rank(method="max", pct=True) > 1 - _LARGEST_SHARE
     cells = pd.DataFrame({"actual": actual, "weight": weight, "largest": largest, "covered": np.nan})
     found: dict[tuple[str, float | None], pd.DataFrame] = {
-        ("observed", None): cells.assign(predicted=weight * (known["actual"][tested] / size)),
-        ("pooled", None): cells.assign(predicted=weight * (known["actual"].sum() / (known["weight"].sum() or 1))),
+        ("observed", None): cells.assign(predicted=total(future["weight"] * quotient(own, known["weight"]))),
+        ("pooled", None): cells.assign(
+            predicted=total(future["weight"] * unit * own.sum() / (known["weight"] @ unit or 1))
+        ),
     }
     for half_life in dict.fromkeys([None, *_HALF_LIVES, settings.half_life]):
         decayed = replace(model, settings=replace(settings, half_life=half_life))
@@ -78,7 +90,7 @@ def _trial(
         except InputError as error:
             context = f"With only the periods before {periods.labels[held]}: "
             raise InputError(*(replace(each, message=context + each.message) for each in error.problems)) from None
-        mean, lower, upper = (each[tested] for each in prediction)
+        mean, lower, upper = map(total, prediction)
         slack = 1e-9 * np.abs(actual)
         covered = np.where(np.isnan(lower + upper), np.nan, (lower <= actual + slack) & (actual - slack <= upper))
         found["posterior", half_life] = cells.assign(predicted=mean, covered=covered)

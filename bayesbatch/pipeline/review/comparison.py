@@ -14,6 +14,7 @@ from bayesbatch.core.keys import locate_rows
 from bayesbatch.core.record import StoredAnalysis
 from bayesbatch.core.setting_values import text
 from bayesbatch.core.wording import canonical, counted
+from bayesbatch.empirical_bayes.factors.base_rates import expected_total
 from bayesbatch.numerics.points import Point
 from bayesbatch.numerics.special import finite_or_blank
 from bayesbatch.pipeline.aggregation.aggregator import AggregatedTable
@@ -64,6 +65,12 @@ def _new_data(result: AnalysisResult, new: Experience, previous: Floats) -> dict
     if not family.mean:
         return {"new_actual": actual}
     mean = previous if quantity == family.mean else family.mean.forward(quantity.inverse(Point(previous))).value
+    if result.model.against_expected:
+        expected = np.append(expected_total(new), 0.0)[at]
+        return {
+            "new_actual": actual,
+            "new_expected": mean * weight + expected if family.link == "identity" else mean * expected,
+        }
     return {"new_actual": actual, "new_expected": finite_or_blank(mean * weight)}
 
 

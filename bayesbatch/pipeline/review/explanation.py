@@ -171,7 +171,8 @@ class Explanation:
             yield "The prior has no spread, so no segment's data can move it."
         elif isinstance(prior, MixturePrior):
             yield from self._mixture(prior)
-        elif not self._is_closed_form:
+        elif not (isinstance(prior, Estimator) or prior.is_closed_form(family)):
+            yield from self._kernel_sums()
             yield "There is no closed form: posterior = likelihood × prior / m(y), integrated numerically."
         elif family.reducer == "max":
             yield f"shape: {row['prior_pareto_shape']} + {row['sum_exposure']} = {row['posterior_pareto_shape']}"
@@ -185,10 +186,6 @@ class Explanation:
             yield f"The prior gave this data a log probability, or log density, of log m(y) = {row['log_marginal']}."
         if limits := [f"{word} {row[name]}" for word, name in _SUPPORT_WORDS.items() if row.has(name)]:
             yield f"The prior and the data leave possible only values of {listed(limits)}."
-
-    @property
-    def _is_closed_form(self) -> bool:
-        return isinstance(self.prior, Estimator) or self.prior.is_closed_form(self.model.family)
 
     def _kernel_sums(self, suffix: str = "") -> Iterator[str]:
         for name, added in (("eta", "sum_statistic"), ("tau", "sum_exposure")):
@@ -215,7 +212,7 @@ class Explanation:
             yield "With no log_partition, A(theta) is not known, and so neither is whether the kernel is proper."
             return
         names = ("pareto_shape", "pareto_minimum") if family.reducer == "max" else ("eta", "tau")
-        has_form = self._is_closed_form and row.has(*(f"{stage}_{names[0]}" for stage in ("prior", "posterior")))
+        has_form = row.has(*(f"{stage}_{names[0]}" for stage in ("prior", "posterior")))
         condition = family.help.propriety if has_form else "its integral is finite and above 0"
         yield f"A distribution is proper exactly when {condition}."
         for stage in ("prior", "posterior"):
