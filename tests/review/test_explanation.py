@@ -86,7 +86,7 @@ def test_every_kind_of_prior(explained, family, settings, expected, sums):
 @pytest.mark.parametrize(
     ("settings", "expected"),
     [
-        (COUNTS | {"dispersion": 1}, "by its level on the Periods sheet"),
+        (COUNTS | {"segment": "region, class"}, "by its level on the Periods sheet"),
         (COUNTS, "The sd and the interval are those of gamma(shape="),
         (COUNTS | {"per": 1000}, "(claims per 1,000 exposure)"),
         (COUNTS | {"prior": TYPED}, "multiplies the variance by 1 + (dispersion − 1) × Z"),
@@ -123,7 +123,9 @@ def test_a_product(explained, frequency):
     ],
 )
 def test_a_prior_is_the_fitted_base_and_the_segment_s_relativities(explained, tmp_path, settings):
-    text, _ = explained(portfolio(np.random.default_rng(4)), **{"segment": "region, class", "convention": "total"} | settings)
+    text, _ = explained(
+        portfolio(np.random.default_rng(4)), **{"segment": "region, class", "convention": "total"} | settings
+    )
     kind, base = re.search(r"prior (mean|odds): ([\d.]+) [×+] \S+ [×+] \S+ = ", text).groups()
     fitted = pd.read_excel(tmp_path / "out.xlsx", "Prior fit")["prior_estimate"].iloc[0]
     assert float(base) == pytest.approx(fitted / (1 - fitted) if kind == "odds" else fitted, rel=1e-5)
