@@ -21,7 +21,7 @@ _SLIPS = [
 ]
 
 
-class Groups:
+class KeyIndex:
     """Numbers each row's combination of labels: `ids` are below `size`, and some numbers may be unused."""
 
     def __init__(self, columns: Iterable[Labels], length: int) -> None:
@@ -72,7 +72,7 @@ def shared_groups(
         Labels.joined([Labels(side.codes, identity(side.values, match_case)) for side in pair])
         for pair in zip(left, right, strict=True)
     ]
-    groups = Groups(columns, sum(lengths))
+    groups = KeyIndex(columns, sum(lengths))
     return groups.ids[: lengths[0]], groups.ids[lengths[0] :], groups.size
 
 
@@ -130,3 +130,6 @@ def _later_spellings(spellings: pa.Array, same: Labels) -> tuple[pa.Array, list[
     spelled, later = spellings.take(first), np.delete(np.arange(len(spellings)), first)
     pairs = zip(spelled.take(same.codes[later]).to_pylist(), spellings.take(later).to_pylist(), strict=True)
     return spelled, list(pairs)
+
+
+Groups = KeyIndex

@@ -81,7 +81,13 @@ class _Descriptions:
 
     def labels(self, block: Block) -> dict[int, Labels]:
         self._rows += len(block.rows)
-        columns = {at: block.column(at).labels() for at in self._seen if self._rows <= limits.DESCRIBED_ROWS}
+        cells = {at: block.column(at) for at in self._seen if self._rows <= limits.DESCRIBED_ROWS}
+        # Counting a column's numbers is far quicker than spelling them.
+        columns = {
+            at: each.labels()
+            for at, each in cells.items()
+            if each.numbers is None or len(each.numbers.unique()) <= limits.DESCRIBED_VALUES + 2
+        }
         seen = {at: pa.concat_arrays([self._seen[at], column.values]).unique() for at, column in columns.items()}
         self._seen = {at: values for at, values in seen.items() if len(values) <= limits.DESCRIBED_VALUES}
         return {at: columns[at] for at in self._seen}

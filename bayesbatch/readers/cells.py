@@ -146,11 +146,9 @@ def _as_number(value: object) -> float | None:
 
 
 def _spelled(distinct: pa.Array) -> pa.Array:
-    if pa.types.is_decimal(distinct.type):
-        return pa.array(map(cell_text, distinct.to_pylist()), TEXT)
-    if pa.types.is_floating(distinct.type):
-        try:
-            distinct = distinct.cast(pa.int64())
-        except pa.ArrowInvalid:
-            return pa.array(map(cell_text, distinct.to_pylist()), TEXT)
-    return distinct.cast(TEXT).fill_null("")
+    """`cell_text` of each number. Arrow spells the short ones alike, and far sooner."""
+    if pa.types.is_integer(distinct.type):
+        return distinct.cast(TEXT).fill_null("")
+    text = (distinct if pa.types.is_decimal(distinct.type) else distinct.cast(pa.float64())).cast(TEXT).fill_null("")
+    odd = pc.or_(pc.greater(pc.binary_length(text), 15), pc.match_substring_regex(text, r"[a-zE]|^-0$|0\.0000|\..*0$"))
+    return pc.replace_with_mask(text, odd, pa.array(map(cell_text, distinct.filter(odd).to_pylist()), TEXT))

@@ -99,6 +99,8 @@ def assign_roles(
             roles = replace(roles, period=period, warnings=tuple(warnings))
         elif canonical(settings.period) != "none":
             roles = replace(roles, period=header.require(_need(settings, "period")))
+    if not settings.fill_down:
+        return roles
     used, first_number = roles.labels | roles.numbers, min(roles.numbers)
     unused = [at for at, name in enumerate(header.line.cells) if name and at not in used]
     leading = [at for at in unused if at < first_number][-_MOST_DESCRIPTIONS:]

@@ -1,9 +1,11 @@
 import datetime
 import math
 
+import numpy as np
+import pyarrow as pa
 import pytest
 
-from bayesbatch.readers.cells import Cells
+from bayesbatch.readers.cells import Cells, cell_text
 from bayesbatch.readers.numbers import MarkVotes, parse_numbers
 
 
@@ -73,3 +75,11 @@ def test_what_a_cell_says_of_the_mark(cell, mark):
 def test_a_mixed_column_keeps_each_cell_as_it_is():
     labels = Cells.of_objects([datetime.date(2024, 3, 1), 3.0, "007", None, 2.5, True, 10**17 + 1]).labels()
     assert labels.series().tolist() == ["2024-03-01", "3", "007", "", "2.5", "TRUE", "100000000000000001"]
+
+
+def test_a_number_is_the_same_key_in_a_column_as_alone():
+    random = np.random.default_rng(0)
+    values = [0.0, -0.0, 0.1 + 0.2, 1e15, 1e21, 2.0**53, float("inf"), float("nan"), None]
+    for digits in range(17):
+        values += (random.normal(size=50).round(digits) * 10.0 ** random.integers(-9, 18, 50)).tolist()
+    assert Cells(len(values), numbers=pa.array(values)).labels().series().tolist() == list(map(cell_text, values))

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from bayesbatch.core.arrays import Ints
 from bayesbatch.core.experience import PERIOD as PERIOD
 from bayesbatch.core.experience import Columns, add_sums, empty_sums, sum_named
-from bayesbatch.core.keys import Groups
+from bayesbatch.core.keys import KeyIndex
 from bayesbatch.core.labels import Labels
 
 _LEAST_BUFFERED = 1_000_000
@@ -53,7 +53,7 @@ class _Slots:
     def __init__(self, parts: Sequence[Sums], names: Iterable[str] | None) -> None:
         self._names = list(parts[0].by if names is None else names)
         columns = (Labels.joined([part.by[name] for part in parts]) for name in self._names)
-        self.groups = Groups(columns, sum(map(len, parts)))
+        self.groups = KeyIndex(columns, sum(map(len, parts)))
         self.totals = empty_sums(parts[0].totals, self.groups.size)
         owners = np.split(self.groups.ids, np.cumsum([len(part) for part in parts[:-1]], dtype=int))
         for part, owner in zip(parts, owners, strict=True):

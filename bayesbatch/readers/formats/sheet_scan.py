@@ -90,8 +90,9 @@ def _scan_xml(chunks: Iterator[bytes], uncalculated: re.Pattern[bytes]) -> Sheet
     scan = SheetScan()
     for chunk in chunks:
         at = 0
-        while wider := _cell_beyond(scan.last_column).search(chunk, at):
-            scan.last_column, at = column_index(wider[1].decode()), wider.end()
+        while wider := (beyond := _cell_beyond(scan.last_column)).search(chunk, at):
+            nearby = [wider[1], *beyond.findall(chunk, at := wider.end(), at + 2**15)]
+            scan.last_column = max(column_index(letters.decode()) for letters in set(nearby))
         last_value = max(chunk.rfind(b"v>"), chunk.rfind(b"is>", -(2**20)))
         if last := re.match(rb' r="[A-Z]*(\d+)', chunk[(at := chunk.rfind(b' r="', 0, max(last_value, 0))) : at + 20]):
             scan.last_row = max(scan.last_row, int(last[1]))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
-from itertools import chain, islice
+from itertools import islice
 from operator import itemgetter
 
 import numpy as np
@@ -12,7 +12,6 @@ from python_calamine import CalamineSheet
 from bayesbatch.core import limits
 from bayesbatch.core.faults import Faults
 from bayesbatch.core.issues import Code, Issue, warning
-from bayesbatch.core.labels import TOTAL_WORD, mentions
 from bayesbatch.core.places import Place
 from bayesbatch.core.wording import counted, listed
 from bayesbatch.readers.cells import Cells, cell_text
@@ -20,7 +19,7 @@ from bayesbatch.readers.formats.sheet_scan import SheetScan
 from bayesbatch.readers.formats.workbook import Workbook
 from bayesbatch.readers.grid import Block, Line, Wanted
 
-_BLOCK_CELLS = 2**20
+_BLOCK_CELLS = 2**19
 _UNCALCULATED = "This formula has never been calculated. Open the workbook in Excel or LibreOffice and save it."
 
 
@@ -54,7 +53,6 @@ class SheetGrid:
         )
         done, issues = header.row, self._issues(sheet.scan, range(header.row + 1, last_row + 1), wanted)
         size = max(_BLOCK_CELLS // max(sheet.cells.width, 1), 1)
-        unwanted = set(range(margin, margin + sheet.cells.width)) - set(wanted.columns)
         while rows := list(islice(source, size)):
             taken = 0
             while taken < len(merged) and merged[taken][0] < done + len(rows):
@@ -65,9 +63,11 @@ class SheetGrid:
                 taken += 1
             del merged[:taken]
             numbered, done = np.arange(done + 1, done + len(rows) + 1), done + len(rows)
-            search = bool(unwanted) and mentions(_all_text(rows), TOTAL_WORD)
             yield Block(
-                numbered, cache(partial(_column, rows, margin)), search, issues=issues, progress=done / last_row
+                numbered,
+                cache(partial(_column, rows, margin)),
+                issues=issues,
+                progress=done / last_row,
             )
             issues = []
         if issues:
@@ -98,8 +98,3 @@ def _rows(cells: CalamineSheet) -> Iterator[Sequence[object]]:
 
 def _column(rows: Sequence[Sequence[object]], margin: int, index: int) -> Cells:
     return Cells.of_objects(list(map(itemgetter(index - margin), rows))) if index >= margin else Cells(len(rows))
-
-
-def _all_text(rows: Sequence[Sequence[object]]) -> bytes:
-    """Searching this is far quicker than making a column of each that the job does not use."""
-    return "".join([cell for cell in chain.from_iterable(rows) if type(cell) is str]).encode()
