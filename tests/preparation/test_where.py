@@ -77,11 +77,19 @@ def test_case_counts_when_it_does_for_keys():
         ("03/04/2024", "x < 2024-03-15"),
         ("Motor", "x < Pet"),
         ("#N/A", "x = a"),
+        ("#REF!", "x != 3"),
+        ("#N/A", "segment = [x]"),
     ],
 )
 def test_a_cell_that_cannot_answer_is_a_bad_row(cell, where, tmp_path):
     said = refusal_of(csv_file(tmp_path, f"segment,x,exposure,claims\nA,{cell},10,1\n"), where=where, period="none")
     assert said.startswith(f'data.csv:2, column x: "{cell}" cannot be compared with')
+
+
+def test_a_date_that_only_later_rows_settle_is_never_kept_by_mistake(tmp_path, tiny_chunks):
+    rows = "A,01/02/2024,10,1\n" * 5 + "A,25/03/2024,10,1\n"
+    path = csv_file(tmp_path, f"segment,opened,exposure,claims\n{rows}")
+    assert refusal_of(path, where="opened >= 2024-03-01", period="none").startswith("data.csv:2")
 
 
 def test_a_blank_that_decides_a_row_is_a_warning(tmp_path):

@@ -82,6 +82,16 @@ class BoundFormula:
             passed |= as_numpy(found)[batch.labels[at].codes]
         return passed
 
+    def unanswered(self, term: Term, batch: Batch, at: int) -> Bools:
+        """The rows in which a column's cell is an error or a blank that cannot answer a test of equality."""
+        rows = blank(batch, at) & (self.setting != "where" and "" not in term.words)
+        if any(word.startswith("#") for word in term.words):
+            return rows
+        if at in batch.labels:
+            return rows | batch.labels[at].matching(SPREADSHEET_ERROR, b"#")
+        typed = batch.numbers[at].typed
+        return rows if typed is None else rows | as_numpy(pc.match_substring_regex(typed, SPREADSHEET_ERROR))
+
     def _term(self, term: Term, batch: Batch) -> Floats:
         at = self.positions[term.column]
         if not term.test:
@@ -89,11 +99,8 @@ class BoundFormula:
         if term.test in "<>":
             return _order(term, batch, at)
         passed = self.passes(term, batch).astype(float)
-        if term.words and not any(word.startswith("#") for word in term.words):
-            passed[batch.labels[at].matching(SPREADSHEET_ERROR, b"#")] = np.nan
-        if self.setting != "where" and "" not in term.words:
-            for column in term.columns:
-                passed[blank(batch, self.positions[column])] = np.nan
+        for column in term.columns:
+            passed[self.unanswered(term, batch, self.positions[column])] = np.nan
         return passed
 
     def _key(self, values: pa.Array) -> pa.Array:

@@ -104,8 +104,15 @@ class Preparation:
         return batch
 
     def faults(self, batch: Batch) -> list[RowFault]:
-        """The faults of any rows that `prepared` has seen."""
-        return _PreparedBatch(self.steps, batch, self.settings).faults if self._any_faults else []
+        """The faults of any rows that `prepared` has seen and not filtered."""
+        if not self._any_faults:
+            return []
+        again = _PreparedBatch(self.steps, batch, self.settings)
+        if again.batch.filtered is None:
+            return again.faults
+        # Later rows may show, too late for `where`, how 03/04/2024 is to be read.
+        message, remedy = "where could not tell if the day or the month comes first.", "Write dates like 2024-04-03"
+        return [*again.faults, RowFault(Code.BAD_PERIOD, again.batch.filtered, message, None, remedy, skippable=False)]
 
     def _warn_of_blanks(self, where: BoundFormula, batch: Batch, undecided: Mapping[int, Bools]) -> None:
         for name, at in where.positions.items():
@@ -190,8 +197,10 @@ class _PreparedBatch:
         unexplained = failed = failed & self._matched
         for name, term in formula.formula.terms.items():
             bad = failed & ~usable(terms[name])
-            for column in term.columns:
-                yield from self._bad_cells(formula.positions[column], term, bad)
+            for at in (formula.positions[column] for column in term.columns):
+                yield from self._bad_cells(
+                    at, term, bad & formula.unanswered(term, self.batch, at) if term.other else bad
+                )
             unexplained = unexplained & ~bad
         batch = self.batch
 
@@ -213,7 +222,9 @@ class _PreparedBatch:
                 found = f"{name} is blank."
             elif term.test:
                 cell = batch.labels[at][row] if term.words else batch.numbers[at].shown(row)
-                found = f"{quoted(cell)} cannot be compared with {text([*term.words, *term.numbers])}."
+                found = (
+                    f"{quoted(cell)} cannot be compared with {text([*term.words, *term.numbers]) or 'another column'}."
+                )
             else:
                 found = not_a_number(batch, at, row)
             lookup, positions = self._matches.get(at, (None, batch.rows))
@@ -227,8 +238,7 @@ class _PreparedBatch:
         if at in self._counts and (fault := withheld_fault(batch, at, self._settings)).mask.any():
             yield replace(fault, mask=bad & fault.mask)
             bad = bad & ~fault.mask
-        if not term.other:
-            yield RowFault(Code.NOT_A_NUMBER, bad & ~empty, describe, at, correct, skippable=not term.test)
+        yield RowFault(Code.NOT_A_NUMBER, bad & ~empty, describe, at, correct, skippable=not term.test)
 
 
 def _as_numbers(batch: Batch, at: int) -> Numbers:
