@@ -58,7 +58,10 @@ def test_filtered_rows_are_counted_and_not_checked(tmp_path):
         ),
         ([True, False], "x = true", [True]),
         ([True, False], "x = 1", [True]),
-        (["60", "110+", "7"], "x != 110+ and x >= 60", ["60"]),
+        (["60", "unknown", "7"], "x != unknown and x >= 60", ["60"]),
+        (["<1", "55-59", "60 to 64 years", "70", "110+"], "x >= 60", ["60 to 64 years", "70", "110+"]),
+        (["Under 1", "1-4", "5–9", "85 and over"], "x < 5", ["Under 1", "1-4"]),
+        (["<1", "1-4"], "x >= 1", ["1-4"]),
     ],
 )
 def test_what_a_condition_keeps(cells, where, expected):
@@ -72,7 +75,9 @@ def test_case_counts_when_it_does_for_keys():
 @pytest.mark.parametrize(
     ("cell", "where"),
     [
-        ("110+", "x >= 60"),
+        ("unknown", "x >= 60"),
+        ("55-64", "x >= 60"),
+        ("85+", "x <= 100"),
         ("2024", "x >= 2024Q2"),
         ("03/04/2024", "x < 2024-03-15"),
         ("Motor", "x < Pet"),

@@ -16,6 +16,9 @@ from bayesbatch.formulas.columns import ColumnFormula, Term
 from bayesbatch.pipeline.aggregation.checks import SPREADSHEET_ERROR
 from bayesbatch.pipeline.aggregation.period_labels import Period, read_periods
 
+_BAND = re.compile(
+    r"(?i)(?:(?:<|under) ?(?P<under>\d+)|(?P<low>\d+) ?(?:(?:-|–|to) ?(?P<high>\d+)|\+|and over))(?: years?)?"
+)
 _LIKE = {"*": "%", "?": "_"}
 
 
@@ -113,29 +116,44 @@ def blank(batch: Batch, column: int) -> Bools:
 
 
 def _order(term: Term, batch: Batch, at: int) -> Floats:
-    """Whether each cell is below, or above, a limit: as a number, and failing that as a period."""
+    """Whether each cell is below, or above, a limit: as a number, and failing that as a band or a period."""
     if term.words:
-        return _period_order(batch.labels[at], term.test, term.words[0])
+        return _span_order(batch.labels[at], term.test, term.words[0])
     cells, (limit,) = batch.numbers[at], term.numbers
     passed = (cells.values < limit if term.test == "<" else cells.values > limit).astype(float)
     if len(rows := np.flatnonzero(np.isnan(cells.values))):
         typed = None if cells.typed is None else Labels.of(cells.typed.take(rows).fill_null(""))
-        passed[rows] = np.nan if typed is None else _period_order(typed, term.test, text(limit))
+        passed[rows] = np.nan if typed is None else _span_order(typed, term.test, limit)
     return passed
 
 
-def _period_order(cells: Labels, test: str, limit_label: str) -> Floats:
-    limit, *periods = read_periods([limit_label, *cells.values.to_pylist()])
+def _span_order(cells: Labels, test: str, typed_limit: str | float) -> Floats:
+    """For each cell, 1 if the whole of its band or period passes, 0 if none of it does, and otherwise NaN."""
+    labels = cells.values.to_pylist()
+    limit, *periods = read_periods([text(typed_limit), *labels])
 
-    def order(period: Period) -> float:
-        """1 if the whole period passes, 0 if none of it does, and otherwise NaN."""
-        if limit.step and period.kind == limit.kind:
-            first, last = period.first, period.last
+    def order(label: str, period: Period) -> float:
+        low: float = limit.first
+        high: float = limit.last
+        if isinstance(typed_limit, float) and not period.dated and (band := _band(label)):
+            ends, low, high = band, typed_limit, typed_limit
+        elif limit.step and period.kind == limit.kind:
+            ends = period.first, period.last
         elif period.dated and limit.dated and limit.earliest == limit.first:
-            first, last = period.earliest, period.latest
+            ends = period.earliest, period.latest
         else:
             return np.nan
-        ends = [day < limit.first if test == "<" else day > limit.last for day in (first, last)]
-        return float(ends[0]) if ends[0] == ends[1] else np.nan
+        first, last = (end < low if test == "<" else end > high for end in ends)
+        return float(first) if first == last else np.nan
 
-    return np.array(list(map(order, periods)), float)[cells.codes]
+    return np.array(list(map(order, labels, periods)), float)[cells.codes]
+
+
+def _band(label: str) -> tuple[float, float] | None:
+    """The least and greatest number in a band such as 60-64, 85+ or <1."""
+    if not (band := _BAND.fullmatch(label.strip())):
+        return None
+    if band["under"]:
+        return 0, np.nextafter(float(band["under"]), 0)
+    low, high = float(band["low"]), float(band["high"] or np.inf)
+    return (low, high) if low <= high else None
