@@ -1,10 +1,12 @@
 """A table of priors by segment, as it was read."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import pandas as pd
 
 from bayesbatch.core.arrays import Ints
+from bayesbatch.core.places import Place
 
 
 @dataclass(frozen=True)
@@ -13,22 +15,32 @@ class PriorTable:
 
     `keys` has a text column for each segment column that the table has, empty where a row matches all.
     `parameters` has the other columns under their canonical names: text for `distribution`, `on` and `formula`
-    (empty when blank), and numbers for the rest (NaN when blank). Row `i` is at `f"{prefix}{rows[i]}"`.
+    (empty when blank), and numbers for the rest (NaN when blank). `rows` and `columns` say where they are in `source`.
     """
 
     keys: pd.DataFrame
     parameters: pd.DataFrame
-    prefix: str
+    source: Place
     rows: Ints
+    columns: Mapping[str, int] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if isinstance(self.source, str):
+            object.__setattr__(self, "source", Place(self.source[:-1].strip("'"), self.source.endswith("!")))
+
+    @property
+    def prefix(self) -> str:
+        """What comes before a row number."""
+        return self.source.prefix
 
     @property
     def name(self) -> str:
         """The sheet or the file."""
-        return self.prefix[:-1]
+        return str(self.source)
 
     def same_as(self, other: "PriorTable") -> bool:
         return self.keys.equals(other.keys) and self.parameters.equals(other.parameters)
 
     def place(self, index: int) -> str:
         """Where a row is: `Priors!4`, or `priors.csv:4`."""
-        return f"{self.prefix}{self.rows[index]}"
+        return self.source.row(self.rows[index])

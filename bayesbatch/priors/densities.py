@@ -10,7 +10,7 @@ from bayesbatch.core.arrays import Floats
 from bayesbatch.core.wording import figure
 from bayesbatch.formulas.expression import Expression
 from bayesbatch.formulas.log_partition import LogPartition
-from bayesbatch.numerics.distributions import Density, Parameterised
+from bayesbatch.numerics.distributions import Density, Gamma, Parameterised
 from bayesbatch.numerics.points import Landmark, LogitPoint, LogPoint, Point, pick, plainest, survey
 from bayesbatch.numerics.special import Rows, floats, quietly
 
@@ -31,6 +31,22 @@ class Lognormal(Parameterised, Density):
 
     def landmarks(self) -> list[Landmark]:
         return [Landmark(LogPoint(self.mu), self.mu + np.log(self.sigma))]
+
+
+@dataclass(frozen=True, eq=False)
+class InverseGamma(Parameterised, Density):
+    """The reciprocal is a gamma, whose rate is this `scale`."""
+
+    shape: Floats
+    scale: Floats
+    support = (0.0, np.inf)
+
+    def log_kernel(self, point: Point) -> Floats:
+        return Gamma(self.shape, self.scale).log_kernel(LogPoint(-point.log)) - 2 * point.log
+
+    def landmarks(self) -> list[Landmark]:
+        ((point, log_width),) = Gamma(self.shape, self.scale).landmarks()
+        return [Landmark(LogPoint(-point.log), log_width - 2 * point.log)]
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,6 +15,7 @@ from bayesbatch.numerics.search import first_reaching
 from bayesbatch.numerics.special import floats, quietly
 from bayesbatch.numerics.transforms import Transform
 from bayesbatch.priors.distribution import ParameterDistribution
+from bayesbatch.priors.point import PointMass
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +46,11 @@ class Mixture(ParameterDistribution):
     def _weights(self) -> Floats:
         relative = np.exp(self.log_weights - self.log_weights.max(axis=0))
         return floats(relative / relative.sum(axis=0))
+
+    @property
+    def has_points(self) -> bool:
+        """Whether some single values have a chance of their own, so that there is no density."""
+        return any(isinstance(each, PointMass) for each in self.components)
 
     def _own(self, rows: Ints | None) -> Ints:
         count = self.log_weights.shape[1]
@@ -97,8 +103,17 @@ class Mixture(ParameterDistribution):
         def excess(values: Floats, some: Ints) -> Floats:
             return (-1 if upper else 1) * (self.parameter_tail(Point(values), own[some], upper=upper) - chance)
 
+        # A search would only creep up on a jump, so each point is tried first.
+        on_point, everyone = np.full(len(own), np.nan), np.arange(len(own))
+        for values in each if self.has_points else ():
+            jumps_past = (excess(np.nextafter(values, -np.inf), everyone) < 0) & (excess(values, everyone) >= 0)
+            on_point = np.where(jumps_past, values, on_point)
+        guess = np.where(np.isnan(on_point), guess, np.nan)
         found = first_reaching(excess, 0, guess, (most - least) / 4, least=least, most=most, near_enough=1e-11 * chance)
-        return Point(np.minimum(found, most))
+        return Point(np.fmin(on_point, np.minimum(found, most)))
+
+    def above(self, threshold: float | Floats) -> Floats:
+        return self._average(lambda each: each.above(threshold))
 
     def parameter_tail(self, point: Point, rows: Ints | None = None, *, upper: bool = False) -> Floats:
         return self._average(lambda each: each.parameter_tail(point, rows, upper=upper), rows)
@@ -109,7 +124,7 @@ class Mixture(ParameterDistribution):
             lower, upper = component.parameter_support()
             return np.where((point.value > lower) & (point.value < upper), component.parameter_density(point), 0.0)
 
-        return self._average(inside)
+        return np.full(point.value.shape, np.nan) if self.has_points else self._average(inside)
 
     def parameter_support(self) -> tuple[Floats, Floats]:
         lower = self._each(lambda each: each.parameter_support()[0], np.inf).min(axis=0)

@@ -1,39 +1,52 @@
 """Reads typed priors: a call or a mixture from a setting, and the rows of a prior table."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from bayesbatch.core.arrays import Floats, Ints
+from bayesbatch.core.faults import Faults
 from bayesbatch.core.issues import Code, InputError, Issue, refusal, stop_on_errors
 from bayesbatch.core.prior_table import PriorTable
-from bayesbatch.core.wording import canonical, counted, figure, listed
+from bayesbatch.core.wording import canonical, figure, listed
 from bayesbatch.empirical_bayes import ESTIMATORS
 from bayesbatch.families import Family
 from bayesbatch.formulas.parser import Call, parse_formula, parse_mixture
 from bayesbatch.numerics.special import floats
-from bayesbatch.numerics.transforms import IDENTITY
-from bayesbatch.priors.checks import FORMS, form_fault, number_faults
-from bayesbatch.priors.prior import CONJUGATE_FORMS, MixturePrior, Prior, TypedPrior
+from bayesbatch.priors.checks import PriorFault, described_quantity, form_fault, lone_value_fault, number_faults
+from bayesbatch.priors.forms import FORMS, form_given
+from bayesbatch.priors.prior import MixturePrior, Prior, TypedPrior
 
 __all__ = ["PARAMETER_NAMES", "Prior", "parse_prior", "priors_from_table"]
 
 _TEXT_COLUMNS = ("distribution", "on", "formula")
-PARAMETER_NAMES = frozenset(_TEXT_COLUMNS).union(key for forms in FORMS.values() for form in forms for key in form)
-"""Every column that a prior table may have, besides its keys."""
+PARAMETER_NAMES = frozenset(_TEXT_COLUMNS).union(*(form for name in FORMS.keys() - {"point"} for form in FORMS[name]))
+"""Every column that a prior table may have, besides its keys. A mixture is typed whole, so a point needs none."""
 
 _Typed = TypedPrior | MixturePrior
-_PLACES_NAMED = 4
-_REPEATS_LISTED = 1000
+_BARE_NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,/]*(e[-+]?\d+)? ?%?", re.IGNORECASE)
 
 
 def parse_prior(text: str, family: Family, where: str) -> Prior:
     """The prior that a setting gives to every segment."""
-    prior = _from_terms(parse_mixture(text, where), family, where)
+    prior = _from_terms(_terms(text, family, where), family, where)
     stop_on_errors(Issue(Code.BAD_PRIOR, where, fault.describe(0)) for fault in number_faults(prior, family))
-    return prior
+    return prior.solved()
+
+
+def _terms(text: str, family: Family, where: str) -> list[tuple[float, Call]]:
+    """The weights and calls in a prior's text. One value alone is refused, since no data could move it."""
+    if _BARE_NUMBER.fullmatch(number := text.strip()):
+        raise refusal(Code.BAD_PRIOR, where, lone_value_fault("..." if "," in number else number, family))
+    terms = parse_mixture(text, where)
+    if len(terms) == 1 and (call := terms[0][1]).name == "point":
+        number = call.formula("value").text if "value" in call.arguments else "..."
+        raise refusal(Code.BAD_PRIOR, where, f"{lone_value_fault(number, family)} point is for use in a mixture.")
+    return terms
 
 
 def _from_terms(terms: list[tuple[float, Call]], family: Family, where: str) -> _Typed:
@@ -51,11 +64,12 @@ def _from_terms(terms: list[tuple[float, Call]], family: Family, where: str) -> 
 
 
 def _from_call(call: Call, family: Family) -> TypedPrior:
-    if fault := form_fault(call.name, list(call.arguments), call.word("on"), family):
+    on = described_quantity(call.name, call.word("on"), family)
+    if fault := form_fault(call.name, list(call.arguments), on, family):
         raise call.refusal(fault, Code.BAD_PRIOR)
     numbers = {name: floats(call.number(name)) for name in call.arguments if name not in _TEXT_COLUMNS}
     formula = call.formula("formula", ["theta"]) if "formula" in call.arguments else None
-    return TypedPrior(call.name, numbers, call.word("on"), formula)
+    return TypedPrior(call.name, numbers, on, formula)
 
 
 def priors_from_table(table: PriorTable, family: Family) -> list[tuple[Ints, Prior | str]]:
@@ -64,13 +78,13 @@ def priors_from_table(table: PriorTable, family: Family) -> list[tuple[Ints, Pri
     Rows that ask for a fitted prior come with the estimator, as it was typed.
     """
     issues: list[Issue] = []
-    found: list[tuple[Ints, Prior | str]] = []
+    found: list[tuple[Ints, _Typed | str]] = []
     kinds: dict[object, list[tuple[Ints, _Typed]]] = defaultdict(list)
     for rows, words, numbers in _alike_rows(table):
         try:
             prior = _from_cells(words, numbers, family, table.place(rows[0]))
         except InputError as error:
-            issues += _grouped(table, rows, error.problems[0].code, [error.problems[0].message] * _REPEATS_LISTED)
+            issues += _at_rows(table, rows, error.problems[0])
             continue
         if isinstance(prior, str):
             found.append((rows, prior))
@@ -79,12 +93,10 @@ def priors_from_table(table: PriorTable, family: Family) -> list[tuple[Ints, Pri
     for parts in kinds.values():
         rows, sizes = np.concatenate([each for each, _ in parts]), [len(each) for each, _ in parts]
         joined = type(parts[0][1]).joined([prior for _, prior in parts], sizes)  # type: ignore[misc]
-        for fault in number_faults(joined, family):
-            bad = np.flatnonzero(np.broadcast_to(fault.mask, rows.shape))
-            issues += _grouped(table, rows[bad], Code.BAD_PRIOR, list(map(fault.describe, bad[:_REPEATS_LISTED])))
+        issues += [issue for fault in number_faults(joined, family) for issue in _at_cells(table, rows, fault)]
         found.append((rows, joined))
     stop_on_errors(issues)
-    return found
+    return [(rows, prior if isinstance(prior, str) else prior.solved()) for rows, prior in found]
 
 
 def _alike_rows(table: PriorTable) -> Iterator[tuple[Ints, dict[str, str], dict[str, Floats]]]:
@@ -107,7 +119,7 @@ def _alike_rows(table: PriorTable) -> Iterator[tuple[Ints, dict[str, str], dict[
 def _from_cells(words: Mapping[str, str], numbers: Mapping[str, Floats], family: Family, where: str) -> _Typed | str:
     given = [*numbers, *(name for name in words if name != "distribution")]
     text = words.get("distribution") or _implied_distribution(given, family, where)
-    terms = parse_mixture(text, where)
+    terms = _terms(text, family, where)
     name = terms[0][1].name
     if len(terms) > 1 or terms[0][0] != 1 or terms[0][1].arguments or name in ESTIMATORS:
         if given:
@@ -116,7 +128,7 @@ def _from_cells(words: Mapping[str, str], numbers: Mapping[str, Floats], family:
         if name in ESTIMATORS and len(terms) == 1:
             return text if terms[0][1].arguments else name
         return _from_terms(terms, family, where)
-    on = canonical(words.get("on", ""))
+    on = described_quantity(name, canonical(words.get("on", "")), family)
     if fault := form_fault(name, given, on, family):
         raise refusal(Code.BAD_PRIOR, where, fault)
     formula = parse_formula(words["formula"], ["theta"], where) if "formula" in words else None
@@ -124,32 +136,40 @@ def _from_cells(words: Mapping[str, str], numbers: Mapping[str, Floats], family:
 
 
 def _implied_distribution(given: list[str], family: Family, where: str) -> str:
-    """The form of the conjugate prior that a row's filled columns stand for."""
-    forms = dict.fromkeys(CONJUGATE_FORMS, "conjugate")
-    if family.conjugate:
-        (familiar,) = FORMS[kind := family.conjugate.kind.name]
-        if familiar in forms and set(familiar) <= set(given) and family.mean != IDENTITY:
-            message = (
-                f"mean and sd could describe the amounts or {family.parameter}. "
-                f"In a distribution column, write conjugate for the first or {kind} for the second."
-            )
-            raise refusal(Code.BAD_PRIOR, where, message)
-        forms[familiar] = kind
-    for form, name in forms.items():
-        if set(form) == set(given) - {"lower", "upper", "on"}:
-            return name
-    choices = "; ".join(listed(form) for form in forms)
-    found = f"The row fills {listed(given)}, which is not one form of the prior" if given else "The row gives no prior"
-    raise refusal(Code.BAD_PRIOR, where, f"{found}. Name a distribution, or fill just one of these pairs: {choices}.")
-
-
-def _grouped(table: PriorTable, rows: Ints, code: Code, messages: list[str]) -> list[Issue]:
-    """An issue that counts all the rows with one fault, and then its repeats."""
-    places = [table.place(row) for row in rows[:_REPEATS_LISTED]]
-    headline = messages[0]
-    if others := len(rows) - 1:
-        headline += (
-            f" The same in {counted(others, 'more row')}: {listed(places[1:], most=_PLACES_NAMED, total=others)}."
+    """The prior that a row's filled columns stand for: conjugate, or the family's conjugate distribution by name."""
+    names = ["conjugate", *([family.conjugate.kind.name] if family.conjugate else [])]
+    parameters = set(given) - {"lower", "upper", "on"}
+    fitting = [name for name in names if form_given(name, parameters)]
+    if not fitting:
+        choices = "; ".join(dict.fromkeys(listed(form) for name in names for form in FORMS[name]))
+        found = (
+            f"The row fills {listed(given)}, which is not one form of the prior" if given else "The row gives no prior"
         )
-    repeats = zip(places[1:], messages[1:], strict=False)
-    return [Issue(code, places[0], headline), *(Issue(code, *each, repeat=True) for each in repeats)]
+        raise refusal(Code.BAD_PRIOR, where, f"{found}. Name a distribution, or fill one of these pairs: {choices}.")
+    name, plain = fitting[-1], len(fitting) == 1 and parameters == {*FORMS[fitting[-1]][0]}
+    if not (plain or name == "conjugate" or family.parameter == family.quantities[0]):
+        choices = listed([each for each in FORMS if form_given(each, parameters)], "or")
+        message = (
+            f"{listed([key for key in given if key in parameters])} could describe the {family.quantities[0]} or "
+            f"{family.parameter}. Name the prior in a distribution column ({choices}), and if need be add a column on."
+        )
+        raise refusal(Code.BAD_PRIOR, where, message)
+    return name
+
+
+def _at_cells(table: PriorTable, rows: Ints, fault: PriorFault) -> list[Issue]:
+    """The issues for a fault in some of these rows: at its parameter's cell, or the one that holds the whole prior."""
+    faults, bad = Faults(), np.broadcast_to(fault.mask, rows.shape)
+    own_cell = table.parameters.reindex(columns=[fault.parameter]).notna().to_numpy()[rows, 0]
+    for mask, name in ((own_cell, fault.parameter), (~own_cell, fault.parameter and "distribution")):
+        at = np.flatnonzero(bad & mask)
+        describe = partial(lambda at, each: fault.describe(at[each]), at)
+        faults.add(Code.BAD_PRIOR, table.source, table.rows[rows[at]], table.columns.get(name), describe)
+    return faults.issues()
+
+
+def _at_rows(table: PriorTable, rows: Ints, problem: Issue) -> list[Issue]:
+    """The issues for a problem that all these rows have."""
+    faults = Faults()
+    faults.add(problem.code, table.source, table.rows[rows], None, lambda _: problem.message)
+    return faults.issues()

@@ -1,44 +1,28 @@
 """A prior as it was given, for some segments. It becomes a distribution once it meets its family."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy import special
 
 from bayesbatch.core.arrays import Floats, Ints
 from bayesbatch.families import Family
 from bayesbatch.families.conjugate import Conjugate
 from bayesbatch.formulas.parser import Formula
-from bayesbatch.numerics.distributions import Beta, Density, Gamma, Normal, Pareto
+from bayesbatch.numerics.distributions import Density, Distribution, Gamma, Parameterised
 from bayesbatch.numerics.points import Point, pick
 from bayesbatch.numerics.special import floats, quietly, together
+from bayesbatch.numerics.transforms import Reciprocal, Transform
 from bayesbatch.priors import densities
 from bayesbatch.priors.closed_form import BareKernel, ClosedForm
 from bayesbatch.priors.distribution import ParameterDistribution
+from bayesbatch.priors.forms import LIMITS, NAMED_FORMS, form_given
 from bayesbatch.priors.mixture import Mixture
 from bayesbatch.priors.numerical import Numerical
-
-LIMITS = ("lower", "upper")
-CONJUGATE_FORMS: tuple[tuple[str, ...], ...] = (("eta", "tau"), ("mean", "weight"), ("mean", "sd"))
-NAMED_FORMS: dict[str, dict[tuple[str, ...], Callable[..., Density]]] = {
-    "gamma": {("shape", "rate"): Gamma},
-    "beta": {("alpha", "beta"): Beta},
-    "normal": {("mean", "sd"): Normal},
-    "pareto": {("shape", "minimum"): Pareto},
-    "lognormal": {
-        ("mu", "sigma"): densities.Lognormal,
-        ("median", "error_factor"): lambda median, factor: densities.Lognormal(
-            np.log(median), np.log(factor) / special.ndtri(0.95)
-        ),
-    },
-    "logit_normal": {("mu", "sigma"): densities.LogitNormal},
-    "student_t": {("df", "location", "scale"): densities.StudentT},
-    "uniform": {LIMITS: lambda lower, upper: densities.Flat()},
-}
-"""Each named distribution, the sets of parameters by which it can be given, and what builds it from them."""
+from bayesbatch.priors.point import PointMass
 
 
 class Prior(ABC):
@@ -88,21 +72,43 @@ class TypedPrior(Prior):
             return self
         return replace(self, numbers={name: pick(each, indices) for name, each in self.numbers.items()})
 
+    @cached_property
+    @quietly
+    def density(self) -> Density:
+        """A named distribution, from whichever form it was given in."""
+        form = form_given(self.name, self.numbers)
+        assert form
+        return NAMED_FORMS[self.name][form](*(self.numbers[name] for name in form))
+
+    def solved(self) -> Self:
+        """The same prior with its own parameters in place of percentiles, so that they are searched for only once."""
+        if "p5" not in self.numbers:
+            return self
+        assert isinstance(self.density, Parameterised)
+        limits = {name: each for name, each in self.numbers.items() if name in LIMITS}
+        return replace(self, numbers=self.density.parameters | limits)
+
     def is_closed_form(self, family: Family) -> bool:
         if not family.conjugate:
             return not family.quantities
-        plain = self.on in ("", family.parameter) and self.numbers.keys().isdisjoint(LIMITS)
-        return self.name in ("conjugate", "jeffreys") or (self.name == family.conjugate.kind.name and plain)
+        on_parameter = self.on in ("", family.parameter)
+        on_reciprocal = not on_parameter and isinstance(family.transforms[self.on], Reciprocal)
+        named = (
+            self.name == family.conjugate.kind.name if on_parameter else self.name == "inverse_gamma" and on_reciprocal
+        )
+        return self.name in ("conjugate", "jeffreys", "point") or (named and self.numbers.keys().isdisjoint(LIMITS))
 
     @quietly
     def distribution(self, family: Family) -> ParameterDistribution:
-        if family.conjugate and self.is_closed_form(family):
-            return self._closed_form(family, family.conjugate)
         if not family.quantities:
             return BareKernel(family, *self._kernel(family))
         on = family.transforms[self.on or family.parameter]
-        shape = self.shape(family)
-        ends = [on.inverse(Point(end)).value for end in self._limits(shape)]
+        if self.name == "point":
+            return PointMass(family, self.numbers["value"], on)
+        if family.conjugate and self.is_closed_form(family):
+            return self._closed_form(family, family.conjugate, on)
+        shape = self._shape(family)
+        ends = [on.inverse(Point(end)).value for end in self._limits(*shape.limits())]
         lower, upper = ends if on.rising else reversed(ends)
         lower, upper, *_ = together(
             np.maximum(lower, family.domain[0]), np.minimum(upper, family.domain[1]), [0], *self.numbers.values()
@@ -110,11 +116,21 @@ class TypedPrior(Prior):
         typed = {} if self.name == "conjugate" else {f"{self.name}_{key}": each for key, each in self.numbers.items()}
         return Numerical(family, shape, on, lower, upper, typed)
 
-    def _closed_form(self, family: Family, conjugate: Conjugate) -> ClosedForm:
+    def quantity_range(self, family: Family) -> tuple[float, float]:
+        """The least and greatest values that the family allows of the quantity that this prior describes."""
+        ends = np.clip(family.domain, -Point.reach, Point.reach)
+        least, most = np.sort(family.transforms[self.on or family.parameter].forward(Point(ends)).value)
+        return least, most
+
+    def _closed_form(self, family: Family, conjugate: Conjugate, on: Transform) -> ClosedForm:
         if self.name == "jeffreys":
             return ClosedForm(family, conjugate.jeffreys)
+        if isinstance(on, Reciprocal):
+            # If factor / rate is an inverse gamma, the rate is a gamma.
+            return ClosedForm(family, Gamma(self.numbers["shape"], self.numbers["scale"] / on.factor))
         if self.name != "conjugate":
-            return ClosedForm(family, conjugate.kind(**self.numbers))
+            assert isinstance(self.density, Distribution)
+            return ClosedForm(family, self.density)
         if "sd" in self.numbers:
             return ClosedForm(
                 family, family.transform_to("").matching(conjugate.kind, self.numbers["mean"], self.numbers["sd"])
@@ -127,23 +143,20 @@ class TypedPrior(Prior):
             return self.numbers["eta"], self.numbers["tau"]
         return family.kernel_for(self.numbers["mean"], self.numbers["weight"])
 
-    def shape(self, family: Family) -> Density:
+    def _shape(self, family: Family) -> Density:
         """The density of a numerical prior, in the quantity that it is on."""
         if self.formula:
-            ends = np.clip(family.domain, -Point.reach, Point.reach)
-            least, most = np.sort(family.transforms[self.on or family.parameter].forward(Point(ends)).value)
-            lower, upper = self.numbers.get("lower", floats(-np.inf)), self.numbers.get("upper", floats(np.inf))
-            return densities.TypedDensity(self.formula.expression, max(lower.min(), least), min(upper.max(), most))
+            lower, upper = self._limits(*map(floats, self.quantity_range(family)))
+            return densities.TypedDensity(self.formula.expression, lower.min(), upper.max())
         if self.name in NAMED_FORMS:
-            form, build = next(each for each in NAMED_FORMS[self.name].items() if self.numbers.keys() >= set(each[0]))
-            return build(*(self.numbers[name] for name in form))
+            return self.density
         assert family.partition
         if self.name == "jeffreys":
             return densities.RootCurvature(family.partition)
         return densities.TypedKernel(family.partition, *self._kernel(family))
 
-    def _limits(self, shape: Density) -> tuple[Floats, Floats]:
-        lower, upper = shape.limits()
+    def _limits(self, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
+        """A range, cut to the limits that were typed."""
         least, most = self.numbers.get("lower", -np.inf), self.numbers.get("upper", np.inf)
         return np.maximum(lower, least), np.minimum(upper, most)
 
@@ -169,6 +182,9 @@ class MixturePrior(Prior):
         if self.weights.ndim == 1:
             return self
         return type(self)(self.weights[:, indices], tuple(each.take(indices) for each in self.components))
+
+    def solved(self) -> Self:
+        return replace(self, components=tuple(each.solved() for each in self.components))
 
     def distribution(self, family: Family) -> ParameterDistribution:
         log_weights = np.log(self.weights).reshape(len(self.components), -1)

@@ -6,6 +6,7 @@ import pytest
 from scipy import integrate, special, stats
 
 from bayesbatch.core.issues import InputError
+from bayesbatch.core.places import Place
 from bayesbatch.core.prior_table import PriorTable
 from bayesbatch.families import parse_family
 from bayesbatch.priors.parsing import PARAMETER_NAMES, parse_prior, priors_from_table
@@ -16,7 +17,7 @@ from tests.updates import FIGURES, result, results
     ("family", "prior", "complaint"),
     [
         ("poisson", "gama(shape=1, rate=2)", "Did you mean gamma"),
-        ("poisson", "gamma(shape=1, scale=2)", "no parameter scale"),
+        ("poisson", "gamma(shape=1, scael=2)", "no parameter scael. Did you mean scale"),
         ("poisson", "gamma(shape=1)", r"Write gamma\(shape=\.\.\., rate=\.\.\.\)"),
         ("poisson", "gamma(shape=-1, rate=2)", "shape is -1. It cannot be negative"),
         ("poisson", "gamma(shape=1, rate=inf)", "finite"),
@@ -120,7 +121,10 @@ def table_of(rows):
     cells = pd.DataFrame(rows)
     assert set(cells.columns) <= PARAMETER_NAMES
     cells = cells.fillna({name: "" for name in ("distribution", "on", "formula") if name in cells})
-    return PriorTable(pd.DataFrame(index=cells.index), cells, "Priors!", cells.index.to_numpy() + 2)
+    columns = {name: at for at, name in enumerate(cells)}
+    return PriorTable(
+        pd.DataFrame(index=cells.index), cells, Place("Priors", True), cells.index.to_numpy() + 2, columns
+    )
 
 
 def test_a_table_gives_what_the_same_calls_give():
@@ -166,11 +170,11 @@ def test_every_bad_row_is_reported_with_repeats_grouped():
     with pytest.raises(InputError) as caught:
         priors_from_table(table_of(rows), parse_family("poisson", ""))
     problems = {each.where: each for each in caught.value.problems}
-    assert sorted(problems) == [f"Priors!{row}" for row in (2, 4, 5, 6, 7, 8)]
-    assert "1 more row: Priors!4" in problems["Priors!2"].message
-    assert problems["Priors!4"].repeat and "shape is -3" in problems["Priors!4"].message
+    assert sorted(problems) == [f"Priors!{place}" for place in (5, 6, 7, 8, "A2", "A4")]
+    assert "1 more row: Priors!A4" in problems["Priors!A2"].message
+    assert problems["Priors!A4"].repeat and "shape is -3" in problems["Priors!A4"].message
 
 
 def test_mean_and_sd_are_ambiguous_for_lognormal_amounts():
-    with pytest.raises(InputError, match="could describe the amounts or mu"):
+    with pytest.raises(InputError, match="could describe the mean or mu"):
         priors_from_table(table_of([{"mean": 7, "sd": 1}]), parse_family("lognormal(sigma=1)", ""))
