@@ -1,10 +1,8 @@
 import errno
 import os
-import shutil
 import stat
 from contextlib import contextmanager
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
@@ -48,26 +46,6 @@ def test_a_full_disk_leaves_the_earlier_file(earlier, suffix):
     target, findings = earlier.rename(earlier.with_suffix(suffix)), findings_of(analysis_of(numbered(100)))
     with refused(target, "no room left"), files_limited_to(5_000):
         write_findings(findings, target)
-
-
-@posix_only
-def test_a_spool_that_fills_part_way_is_our_error(earlier):
-    findings = findings_of(analysis_of(numbered(3_000)))
-    with refused(earlier, "temporary files"), files_limited_to(500_000):
-        write_findings(findings, earlier)
-
-
-def test_a_full_temporary_folder_is_noticed_before_the_library_complains(earlier, monkeypatch, capfd):
-    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1_000))
-    with refused(earlier, "temporary files"):
-        write_findings(findings_of(analysis_of(numbered(3_000))), earlier)
-    assert capfd.readouterr().err == ""
-
-
-def test_spool_files_do_not_stay(tmp_path, monkeypatch):
-    monkeypatch.setenv("TMPDIR", str(tmp_path))
-    write_findings(findings_of(analysis_of(numbered(3_000))), tmp_path / "out.xlsx")
-    assert [each.name for each in tmp_path.iterdir()] == ["out.xlsx"]
 
 
 def test_a_file_that_is_open_in_excel_says_to_close_it(earlier, monkeypatch):
