@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
+from importlib import import_module
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -113,6 +114,8 @@ class _Job:
             from bayesbatch.api.loading import load
             from bayesbatch.api.sources import Sources
 
+            if self.workbooks:
+                import_module("bayesbatch.writers.workbook.layout")  # Now, while the input may still be opening.
             sources = Sources([opened(), *(InputFile(each) if isinstance(each, Path) else each for each in rest)])
             for file in sources.files if fingerprint else ():
                 other_core.submit(getattr, file, "sha256")

@@ -3,6 +3,7 @@
 import glob
 import os
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import wraps
 from pathlib import Path
 from typing import Any, TypeVar
@@ -25,12 +26,9 @@ class JobCommand(click.Command):
         self.params.append(click.Option(["--config"], type=PATH, metavar="FILE", help=config))
         for setting in bayesbatch.SETTINGS.values():
             default = f"  [{setting.default}]" if setting.default else ""
+            flag, metavar = f"--{setting.name.replace('_', '-')}", "|".join(setting.choices) or "TEXT"
             self.params.append(
-                click.Option(
-                    [f"--{setting.name.replace('_', '-')}"],
-                    metavar="|".join(setting.choices) or "TEXT",
-                    help=setting.help + default,
-                )
+                click.Option([flag], metavar=metavar, help=setting.help + default, multiple=True, callback=_one_value)
             )
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -46,6 +44,16 @@ class JobCommand(click.Command):
         for title, records in sections.items():
             with formatter.section(title):
                 formatter.write_dl(records)
+
+
+def _one_value(_context: click.Context, flag: click.Parameter, values: Sequence[str]) -> str | None:
+    """The value of a flag that may be repeated: lists are joined, conditions must all hold, and else the last wins."""
+    if len(values) > 1 and flag.name == "where":
+        return " and ".join(f"({value})" for value in values)
+    with suppress(ValueError):
+        if len(values) > 1 and bayesbatch.SETTINGS[str(flag.name)].parse("none") == ():
+            return ",".join(values)
+    return values[-1] if values else None
 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object in place of the summary.")

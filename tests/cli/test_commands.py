@@ -269,3 +269,10 @@ def test_a_folder_of_parquet_files_gets_its_result_beside_it(folder, monkeypatch
     assert command("run", ".", "-o", "out.parquet", *FLAGS).exit_code == 2
     assert command("run", ".", *FLAGS).exit_code == 0
     assert (folder / "claims.results.xlsx").exists()
+
+
+def test_a_repeated_flag_adds_to_a_list_or_a_condition():
+    where = ["--where", "segment = Coast or segment = Hills", "--where", "year = 2024"]
+    done = command("run", "data.csv", *FLAGS, *where, "--segment", "segment", "--segment", "year", "-o", "-")
+    table = pd.read_csv(io.BytesIO(done.stdout_bytes))
+    assert table[["segment", "year", "actual"]].to_numpy().tolist() == [["Coast", 2024, 60], ["Hills", 2024, 7]]
