@@ -22,6 +22,9 @@ BAYESBATCH = shutil.which("bayesbatch", path=Path(sys.executable).parent) or "ba
 PRIOR = "gamma(shape=5, rate=100)"
 POISSON = ["--family", "poisson", "--convention", "total"]
 TYPED = [*POISSON, "--prior", PRIOR]
+SHORT = "--short" in sys.argv
+"""Fewer rounds, and only the contenders that a target names."""
+_targets = []
 
 # A child's peak memory starts from its parent's, so a small process stands between this one and what it measures.
 _STOPWATCH = """
@@ -104,6 +107,7 @@ def call(function, *arguments, **keywords) -> Callable[[], Timing]:
 
 def in_turn(title, contenders, rounds=5, warm_up=True):
     """Run each contender in turn, several times over. Prints the medians, and each as a multiple of the first."""
+    rounds = min(rounds, 3) if SHORT and rounds < 7 else rounds
     runs = [{name: measure() for name, measure in contenders.items()} for _ in range(rounds + warm_up)][warm_up:]
     medians = {
         name: Timing(statistics.median(run[name].seconds for run in runs), max(run[name].megabytes for run in runs))
@@ -117,15 +121,24 @@ def in_turn(title, contenders, rounds=5, warm_up=True):
     return medians
 
 
+def target(job, measured, *, least=0.0, most=float("inf"), unit="x"):
+    """Note a figure and what it should reach, for the table that ends the run."""
+    bound = f"at least {least}" if least else f"at most {most}"
+    _targets.append(f"  {job:66}{measured:8.2f}{unit:4}{bound:14}{'' if least <= measured <= most else 'MISSED'}")
+
+
 def main(benchmarks):
     """Run the benchmarks named on the command line, or all of them, each in a folder of its own."""
     known = {each.__name__: each for each in benchmarks}
-    if unknown := set(sys.argv[1:]) - set(known):
+    names = [name for name in sys.argv[1:] if name != "--short"]
+    if unknown := set(names) - set(known):
         sys.exit(f"No benchmark is named {', '.join(unknown)}. They are {', '.join(known)}.")
     print(f"{os.cpu_count()} cores, Python {sys.version.split()[0]}, pandas {pd.__version__}")
-    for name in sys.argv[1:] or known:
+    for name in names or known:
         with _scratch() as folder:
             known[name](folder)
+    if _targets:
+        print("\nTargets", *_targets, sep="\n")
 
 
 @contextmanager

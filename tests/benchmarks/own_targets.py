@@ -12,7 +12,7 @@ from harness import BAYESBATCH, POISSON, TYPED, Timing, in_turn, main, portfolio
 
 
 def _run(source, *flags, exit_code=0):
-    return process(BAYESBATCH, "run", source, *(flags or TYPED), exit_code=exit_code)
+    return process(BAYESBATCH, "run", source, "--force", *(flags or TYPED), exit_code=exit_code)
 
 
 def _report_rows(frame):

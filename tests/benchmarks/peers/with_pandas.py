@@ -15,6 +15,7 @@ sums = data.groupby("segment", sort=False).agg(
 )
 exposure, actual = sums["exposure"], sums["actual"]
 eta, tau = shape + actual, rate + exposure
+lower, median, upper = (stats.gamma.ppf(share, eta, scale=1 / tau) for share in (0.025, 0.5, 0.975))
 result = pd.DataFrame(
     {
         "exposure": exposure,
@@ -24,8 +25,12 @@ result = pd.DataFrame(
         "credibility": exposure / tau,
         "estimate": eta / tau,
         "sd": np.sqrt(eta) / tau,
-        "lower": stats.gamma.ppf(0.025, eta, scale=1 / tau),
-        "upper": stats.gamma.ppf(0.975, eta, scale=1 / tau),
+        "lower": lower,
+        "upper": upper,
+        "benchmark": shape / rate,
+        "relativity": eta / tau / (shape / rate),
+        "verdict": np.select([lower > shape / rate, upper < shape / rate], ["above", "below"], ""),
+        "median": median,
         "posterior_gamma_shape": eta,
         "posterior_gamma_rate": tau,
         "prior_proper": "yes",

@@ -17,6 +17,7 @@ sums = (
 exposure, actual = sums["exposure"], sums["actual"]
 eta, tau = shape + actual, rate + exposure
 ways = special.gammaln(eta) - special.gammaln(shape) - special.gammaln(actual + 1.0)
+lower, median, upper = (special.gammaincinv(eta, share) / tau for share in (0.025, 0.5, 0.975))
 result = sums.select(
     "segment",
     "exposure",
@@ -26,8 +27,12 @@ result = sums.select(
     credibility=exposure / tau,
     estimate=eta / tau,
     sd=eta.sqrt() / tau,
-    lower=special.gammaincinv(eta, 0.025) / tau,
-    upper=special.gammaincinv(eta, 0.975) / tau,
+    lower=lower,
+    upper=upper,
+    benchmark=shape / rate,
+    relativity=eta / tau / (shape / rate),
+    verdict=pl.when(lower > shape / rate).then(pl.lit("above")).when(upper < shape / rate).then(pl.lit("below")),
+    median=median,
     posterior_gamma_shape=eta,
     posterior_gamma_rate=tau,
     prior_proper=pl.lit("yes"),

@@ -9,6 +9,7 @@ data <- if (endsWith(paths[1], ".csv")) fread(paths[1]) else as.data.table(readx
 data[, row := .I + 1L]
 sums <- data[, .(exposure = sum(exposure), actual = sum(count), rows = .N, first_row = first(row)), by = segment]
 sums[, `:=`(eta = shape + actual, tau = rate + exposure)]
+sums[, `:=`(lower = qgamma(0.025, eta, tau), upper = qgamma(0.975, eta, tau))]
 result <- sums[, .(
   segment, exposure, actual,
   observed = actual / exposure,
@@ -16,8 +17,11 @@ result <- sums[, .(
   credibility = exposure / tau,
   estimate = eta / tau,
   sd = sqrt(eta) / tau,
-  lower = qgamma(0.025, eta, tau),
-  upper = qgamma(0.975, eta, tau),
+  lower, upper,
+  benchmark = shape / rate,
+  relativity = eta / tau / (shape / rate),
+  verdict = fcase(lower > shape / rate, "above", upper < shape / rate, "below"),
+  median = qgamma(0.5, eta, tau),
   posterior_gamma_shape = eta,
   posterior_gamma_rate = tau,
   prior_proper = "yes",
