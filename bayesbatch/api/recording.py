@@ -106,7 +106,8 @@ def _analysis_record(
     settings, family, first = source.model.settings, source.model.family, source.tables[0]
     value, exposure = first.measured(settings)
     period = first.roles.period
-    digests = [data_digest([table]) for table in source.tables]
+    # Data with periods is recognised by them. Other data is known by each table's digest, and by that of them all.
+    digests = [] if periods else [data_digest([table]) for table in source.tables]
     digests += [data_digest(source.tables)] if len(digests) > 1 else []
     found = {
         "convention": source.model.convention,

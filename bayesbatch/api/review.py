@@ -103,7 +103,7 @@ def _differences(fresh: Result, stored: StoredResult) -> tuple[list[Issue], list
                 moves.append(issue)
         with gathering(changes):
             if not is_same_release and earlier.record.results:
-                require_unedited(earlier.whole, list(earlier.keys), earlier.record.results, earlier.where)
+                require_unedited(earlier.whole, list(earlier.keys.columns), earlier.record.results, earlier.where)
             if earlier.read_history:
                 earlier.read_history()
     return changes, moves
@@ -162,7 +162,7 @@ def _row(analysis: StoredAnalysis, keys: Sequence[str]) -> Row | None:
 def _model(stored: StoredResult, analysis: str, row: Row) -> Model:
     """The model of one of a result's analyses, from its Run and Priors sheets."""
     settings, grid = stored.record.analyses[analysis].as_settings(analysis), stored.grid("Priors")
-    table = grid and read_prior_table([grid], settings, list(stored.record.analyses), [])
+    table = read_prior_table([grid], settings, list(stored.record.analyses), []) if grid else None
     model = build_model(settings, table, [])
     if not model.priors or not (table or row.text("prior_source") in ("", "setting", *ESTIMATORS)):
         message = "The priors on its Priors or Run sheet are missing or edited. Use the result as it was written."

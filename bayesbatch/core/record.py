@@ -113,8 +113,8 @@ class RunRecord:
                     yield from _as_cells(f"{prefix}{start}columns", table.columns)
                     yield prefix + count_name, str(table.rows)
                     yield f"{prefix}{start}key_digest", table.key_digest
-                    for column, value in table.checksums.items():
-                        yield f"{prefix}{start}checksum_{column}", repr(value)
+                    for column, checksum in table.checksums.items():
+                        yield f"{prefix}{start}checksum_{column}", repr(checksum)
 
     @classmethod
     def read(cls, rows: Iterable[tuple[str, str]], path: Path) -> "RunRecord":

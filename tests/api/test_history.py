@@ -37,6 +37,9 @@ JOBS = {
     "geometric": {"family": "geometric", "value": "claims"},
     "gamma": AMOUNTS,
     "measured shape": AMOUNTS | {"family": "gamma"},
+    "amounts at a base rate": AMOUNTS | {"base_rate": "tariff"},
+    "trials at a base rate": {"family": "binomial", "value": "claims", "exposure": "trials", "base_rate": "tariff"},
+    "means at a base rate": MEANS | {"base_rate": "tariff"},
     "cap": AMOUNTS | {"cap": 600},
     "per": COUNTS | {"per": 1000, "next_exposure": "last"},
     "attributes": COUNTS | {"keep": "name", "factors": "zone"},
@@ -58,7 +61,7 @@ def portfolio(random):
     """Overdispersed rows under inflation, in which segments come and go."""
     cells = pd.MultiIndex.from_product([["N", "S", "E"], ["a", "b", "c", "d", "e"], range(2017, 2025), range(3)])
     data = cells.to_frame(index=False, name=["region", "class", "year", "row"])
-    risk = np.repeat(random.gamma(4, 1 / 4, 15), 24) * 1.08 ** (data["year"] - 2020)
+    risk = np.repeat(random.gamma(4, 1 / 4, 15), 24) * 1.2 ** (data["year"] - 2020)
     data["exposure"] = random.uniform(50, 400, len(data))
     data["tariff"] = random.uniform(0.05, 0.2, len(data))
     data["claims"] = random.poisson(data["exposure"] * data["tariff"] * risk * random.gamma(9, 1 / 9, len(data)))

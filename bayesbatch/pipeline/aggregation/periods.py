@@ -1,6 +1,6 @@
 """Puts periods in order, and finds those that would be counted twice."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 
@@ -12,20 +12,13 @@ from bayesbatch.core.wording import quoted
 from bayesbatch.pipeline.aggregation.period_labels import (
     BLANK,
     LAST_DAY,
+    MONTHS_IN,
     Period,
     calendar_period,
     plain,
     read_periods,
 )
 
-_COUNT: dict[str, Callable[[date], int]] = {
-    "year": lambda day: day.year,
-    "half-year": lambda day: 2 * day.year + (day.month - 1) // 6,
-    "quarter": lambda day: 4 * day.year + (day.month - 1) // 3,
-    "month": lambda day: 12 * day.year + day.month - 1,
-    "week": lambda day: (day.toordinal() - 1) // 7,
-    "day": date.toordinal,
-}
 _LEAST_DAYS_APART = {"year": 360, "quarter": 85, "month": 26, "week": 7, "day": 1}
 """The steps for which dates can stand. Month ends that are moved to a working day come a little closer."""
 _EXAMPLES = "2024, 2024Q1, 2024-03 or 2024-03-31"
@@ -73,10 +66,10 @@ def _times(labels: Sequence[str], periods: Sequence[Period]) -> tuple[str, list[
             f"{quoted(labels[0])} and {quoted(labels[other])} are different kinds of period. Write them all alike."
         )
     step = periods[0].step if periods else "period"
-    days = {each.first: date.fromordinal(each.first) for each in periods if each.dated}
+    days = {each.first for each in periods}
     if step == "day":
-        step = next(name for name in _LEAST_DAYS_APART if len({*map(_COUNT[name], days.values())}) == len(days))
-    times = [_COUNT[step](days[each.first]) if each.dated else each.first for each in periods]
+        step = next(name for name in _LEAST_DAYS_APART if len({_count(name, day) for day in days}) == len(days))
+    times = [_count(step, each.first) if each.dated else each.first for each in periods]
     if periods and (periods[0].kind == "year" or step == "period") and (gap := _false_gap(sorted(set(times)), step)):
         before, after = (quoted(labels[times.index(each)]) for each in gap)
         raise PeriodError(
@@ -84,6 +77,14 @@ def _times(labels: Sequence[str], periods: Sequence[Period]) -> tuple[str, list[
             f"codes and not a count of periods. Write them like {_EXAMPLES}."
         )
     return step, times
+
+
+def _count(step: str, day_number: int) -> int:
+    """How many whole steps lie between the start of the calendar and a day."""
+    if months := MONTHS_IN.get(step):
+        day = date.fromordinal(day_number)
+        return (12 * day.year + day.month - 1) // months
+    return (day_number - 1) // 7 if step == "week" else day_number
 
 
 def _false_gap(numbers: list[int], step: str) -> tuple[int, int] | None:
@@ -174,8 +175,8 @@ def _date_steps(old: Sequence[Period], new: Sequence[Period]) -> tuple[str, str]
         for days in sides
     ]
     days = tuple(sorted(sides[0] + sides[1]))
-    ends = (step for step in _COUNT if days and calendar_period(step, date.fromordinal(days[0]))[2:4] == days)
-    usual = steps[0] or steps[1] or next((step for step in ends if step != "week"), "day")
+    ends = (step for step in MONTHS_IN if days and calendar_period(step, date.fromordinal(days[0]))[2:4] == days)
+    usual = steps[0] or steps[1] or next(ends, "day")
     return steps[0] or usual, steps[1] or usual
 
 

@@ -4,6 +4,7 @@ The earlier sums come from its History. With none, they come from Results, where
 added up and decayed: that is enough for some models, and the others are refused.
 """
 
+import fnmatch
 import re
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
@@ -12,21 +13,18 @@ import numpy as np
 import pandas as pd
 
 from bayesbatch.core import setting_values
-from bayesbatch.core.arrays import Bools
-from bayesbatch.core.columns import Flag, declared
-from bayesbatch.core.experience import PERIOD, ROW_SPAN, Columns, Experience, Periods, empty_sums, segment_names
+from bayesbatch.core.columns import Flag
+from bayesbatch.core.experience import PERIOD, Experience, Periods, segment_names
 from bayesbatch.core.issues import Code, InputError, Issue, refusal, stop_on_errors, warning
-from bayesbatch.core.keys import key_columns, locate_rows
-from bayesbatch.core.labels import Labels
+from bayesbatch.core.keys import locate_rows
 from bayesbatch.core.record import StoredAnalysis
 from bayesbatch.core.settings import Settings
 from bayesbatch.core.wording import canonical, counted, listed, quoted
 from bayesbatch.families import parse_family
-from bayesbatch.pipeline.aggregation.accumulator import Sums, key_names
 from bayesbatch.pipeline.aggregation.aggregator import AggregatedTable
 from bayesbatch.pipeline.aggregation.checksums import data_digest, require_unedited
 from bayesbatch.pipeline.aggregation.combining import combine
-from bayesbatch.pipeline.aggregation.history import label_count, sum_name
+from bayesbatch.pipeline.aggregation.history import flagged, stored_cells
 from bayesbatch.pipeline.aggregation.periods import PeriodError, repeated, timeline
 from bayesbatch.pipeline.inference.model import Model
 from bayesbatch.pipeline.inference.update import AnalysisResult
@@ -57,15 +55,13 @@ def require_same_model(model: Model, earlier: StoredAnalysis) -> None:
 
 def limitations(result: AnalysisResult, table: pd.DataFrame, sheets: Container[str]) -> Iterator[str]:
     """Sentences for Summary on what the lack of a History has cost this result, or will cost the next."""
-    model, experience = result.model, result.experience
+    model, experience, dated = result.model, result.experience, bool(result.experience.periods)
     if experience.lumped and model.family.natural and model.settings.dispersion is None:
         yield "The earlier result had no History sheet, so dispersion and the levels of periods could not be measured."
     remedy = "Next time, run all the data together with --combine"
     if reason := _needs_rows(model):
         yield f"This result cannot be rolled forward, as {reason}. {remedy}."
-    elif "History" not in sheets and (
-        reason := _needs_history(model, table, bool(experience.periods), "Periods" in sheets)
-    ):
+    elif "History" not in sheets and (reason := _needs_history(model, table, dated, "Periods" in sheets)):
         now = "" if experience.lumped else f"; or {model.settings.remedy('history', 'yes')} and run this again"
         yield f"This result has no History sheet, and cannot be rolled forward, as {reason}. {remedy}{now}."
 
@@ -96,7 +92,7 @@ def _needs_rows(model: Model) -> str:
 
 def _needs_history(model: Model, results: pd.DataFrame, dated: bool, period_levels: bool) -> str:
     """Why the sums on an earlier Results table are not enough for a model, if they are not."""
-    settings, family, overdispersed = model.settings, model.family, _flagged(results, Flag.OVERDISPERSED).any()
+    settings, family, overdispersed = model.settings, model.family, flagged(results, Flag.OVERDISPERSED).any()
     if family.estimates_variance:
         return f"{family.name} measures its spread from all the data"
     if period_levels:
@@ -112,11 +108,6 @@ def _needs_history(model: Model, results: pd.DataFrame, dated: bool, period_leve
     if settings.base_rate and settings.half_life and settings.next_exposure not in ("", "last"):
         return "next_exposure with a half_life needs each segment's base rate in every period"
     return ""
-
-
-def _flagged(results: pd.DataFrame, flag: Flag) -> Bools:
-    flags = results.get("flags", pd.Series("", results.index))
-    return flags.str.contains(flag.word, na=False).to_numpy(bool)
 
 
 def require_new_data(tables: Sequence[AggregatedTable], earlier: StoredAnalysis | None) -> None:
@@ -145,16 +136,8 @@ def rolled_forward(
     settings, periods = model.settings, earlier.record.periods
     stop_on_errors(issue for table in tables for issue in _other_columns(table, earlier, settings))
     restated = _restated(tables, earlier, settings)
-    labels, sums = _from_history(earlier.read_history()) if earlier.read_history else _from_results(earlier)
-    keys = labels.iloc[:, : len(settings.segment)]
-    # Segments keep their order on Results, and the row at which each was first seen.
-    row = locate_rows(keys, earlier.keys, match_case=True)
-    first = earlier.table.get("first_row", pd.Series(0, earlier.table.index)).fillna(0).to_numpy(np.int64)
-    totals = {**empty_sums(tables[0].sums.totals, len(labels)), **sums}
-    totals |= {"rows": sums["rows"].astype(np.int64), "first": first[row] + ROW_SPAN * (row - len(first))}
-    by = dict(zip(key_names(len(settings.segment)), key_columns(keys), strict=True))
-    stored = Sums(by | ({PERIOD: Labels.of(labels.iloc[:, -1])} if periods else {}), totals)
-    replaced = labels.iloc[:, -1].isin(restated).to_numpy() if restated else np.zeros(len(labels), bool)
+    stored, described = stored_cells(earlier, tables[0].sums.totals)
+    replaced = stored.by[PERIOD].series().isin(restated).to_numpy() if restated else np.zeros(len(stored), bool)
     experience = combine(
         tables,
         settings,
@@ -162,15 +145,16 @@ def rolled_forward(
         ordered=model.needs_order,
         earlier=stored.take(np.flatnonzero(~replaced)),
         absorbed=[label for label in periods if label not in restated],
-        earlier_attributes=labels.iloc[~replaced, : -1 if periods else None].drop_duplicates(),
+        earlier_attributes=described[~replaced].drop_duplicates(),
     )
-    _require_attributes(experience, list(labels.columns), settings)
+    _require_attributes(experience, list(described.columns), settings)
     if restated:
-        issues += _lost_by_restating(keys[replaced], combine(tables, settings, []).keys, restated, settings)
-    if earlier.read_history or not (periods or "squares" in totals):
+        before = described.loc[replaced, earlier.keys.columns]
+        issues += _lost_by_restating(before, combine(tables, settings, []).keys, restated, settings)
+    if earlier.read_history or not (periods or "squares" in stored.totals):
         return experience
     _require_same_steps(earlier, experience.periods, settings)
-    if settings.dispersion is None and _flagged(earlier.table, Flag.OVERDISPERSED).any():
+    if settings.dispersion is None and flagged(earlier.table, Flag.OVERDISPERSED).any():
         message = (
             "The earlier data was overdispersed, and with no History that cannot be measured again, so intervals are "
             f"too narrow. {_REMEDY}"
@@ -188,12 +172,9 @@ def _other_columns(table: AggregatedTable, earlier: StoredAnalysis, settings: Se
         then = earlier.record.settings.get(name, "")
         if not then or canonical(then) in (canonical(now), canonical(getattr(settings, name))):
             continue
-        patterns = [
-            re.escape(canonical(each)).replace(r"\*", ".+") for each in re.findall(r"\[(.+?)\]", then) or [then]
-        ]
-        if canonical(then) in headers or all(
-            any(re.fullmatch(each, header) for header in headers) for each in patterns
-        ):
+        # A formula needs its [columns], and in a wide layout's pattern a * matches anything.
+        needed = [canonical(each) for each in re.findall(r"\[(.+?)\]", then) or [then]]
+        if canonical(then) in headers or all(fnmatch.filter(headers, each) for each in needed):
             message = (
                 f"{name} is {quoted(now)}, but {earlier.where} added up {quoted(then)}, which this table has too. "
                 f"To go on with that, {settings.remedy(name, then)}. To change it: {_REMEDY[0].lower()}{_REMEDY[1:]}"
@@ -202,16 +183,15 @@ def _other_columns(table: AggregatedTable, earlier: StoredAnalysis, settings: Se
 
 
 def _restated(tables: Sequence[AggregatedTable], earlier: StoredAnalysis, settings: Settings) -> list[str]:
-    """The earlier periods that the new data replaces. One that it may repeat without leave is refused."""
+    """The earlier periods that the new data replaces. One that it repeats without `restate`, or may overlap, is refused."""
     if not earlier.record.periods:
         if settings.restate:
             raise _cannot(settings, f"restate replaces periods, and {earlier.where} has none")
         return []
     where = listed([str(table.place) for table in tables], most=3)
+    new = list(dict.fromkeys(label for table in tables for label in table.periods))
     try:
-        again = repeated(
-            earlier.record.periods, list(dict.fromkeys(each for table in tables for each in table.periods))
-        )
+        again = repeated(earlier.record.periods, new)
     except PeriodError as error:
         message = (
             f"The new periods may overlap those in {earlier.where}. {error} Give only new periods, and write them "
@@ -248,33 +228,6 @@ def _lost_by_restating(before: pd.DataFrame, now: pd.DataFrame, periods: list[st
         f"lacks: {segment_names(lost, np.arange(len(lost)))}. To keep them, give every segment's rows again."
     )
     return [warning(Code.ALREADY_ABSORBED, settings.origin("restate"), message)]
-
-
-def _from_history(history: pd.DataFrame) -> tuple[pd.DataFrame, Columns]:
-    """History's keys, attributes and period, and its sums."""
-    count = label_count(list(history.columns))
-    sums = {sum_name(title): history[title].to_numpy() for title in history.columns[count:]}
-    return history.iloc[:, :count], {"statistic": sums["actual"], "weight": sums["exposure"]} | sums
-
-
-def _from_results(earlier: StoredAnalysis) -> tuple[pd.DataFrame, Columns]:
-    """The same from Results, where a segment's decayed sums stand as one cell in the latest period."""
-    had_data = earlier.table["rows"].to_numpy() > 0
-    table = earlier.table[had_data]
-    scale = table["dispersion"].fillna(1.0).to_numpy() if "dispersion" in table else 1.0
-    sums = {name: table[name].to_numpy() for name in ("rows", "exposure", "actual")}
-    sums["weight"] = table["sum_exposure"].to_numpy() * scale
-    if "largest_value" in table:
-        sums["largest"] = table["largest_value"].fillna(0).to_numpy()
-    else:
-        sums["statistic"] = table["sum_statistic"].to_numpy() * scale
-    for name, flag in (("imputed", Flag.IMPUTED), ("skipped", Flag.ROWS_SKIPPED)):
-        if (flagged := _flagged(table, flag)).any():
-            sums[name] = flagged.astype(float)
-    labels = pd.concat([earlier.keys[had_data], table[[name for name in table if not declared(name)]]], axis="columns")
-    if periods := earlier.record.periods:
-        labels.insert(len(labels.columns), PERIOD, periods[-1], allow_duplicates=True)
-    return labels, sums
 
 
 def _require_same_steps(earlier: StoredAnalysis, periods: Periods | None, settings: Settings) -> None:

@@ -35,7 +35,7 @@ def backtest(model: Model, experience: Experience, holdout: int) -> tuple[pd.Dat
         raise refusal(Code.BAD_SETTING, "holdout", message)
     trials = [_trial(model, experience, periods, held) for held in range(count - holdout, count)]
     candidates = {each: pd.concat([trial[each] for trial in trials], ignore_index=True) for each in trials[0]}
-    scored = np.isfinite([cells["predicted"] for cells in candidates.values()]).all(axis=0)
+    scored = pd.Series(np.isfinite([cells["predicted"] for cells in candidates.values()]).all(axis=0), dtype=bool)
     if not scored.any():
         message = "No held-out cell can be predicted: a segment needs earlier data, and a posterior with a mean."
         raise refusal(Code.NO_DATA, model.settings.analysis or "backtest", message)

@@ -65,13 +65,11 @@ def _new_data(result: AnalysisResult, new: Experience, previous: Floats) -> dict
     if not family.mean:
         return {"new_actual": actual}
     mean = previous if quantity == family.mean else family.mean.forward(quantity.inverse(Point(previous))).value
+    expected = mean * weight
     if result.model.against_expected:
-        expected = np.append(expected_total(new), 0.0)[at]
-        return {
-            "new_actual": actual,
-            "new_expected": mean * weight + expected if family.link == "identity" else mean * expected,
-        }
-    return {"new_actual": actual, "new_expected": finite_or_blank(mean * weight)}
+        at_base = np.append(expected_total(new), 0.0)[at]
+        expected = expected + at_base if family.link == "identity" else mean * at_base
+    return {"new_actual": actual, "new_expected": finite_or_blank(expected)}
 
 
 def changed_rows(analysis: Analysis, stored: StoredAnalysis) -> dict[str, Issue]:

@@ -114,7 +114,7 @@ class Explanation:
         settings, row = self.model.settings, self.row
         if isinstance(self.prior, Estimator):
             peers = f"the segments that share its {listed(self._peers)}" if self._peers else "the portfolio"
-            yield f"Estimated from {peers}, by {self.prior.call}."
+            yield f"Estimated from {peers}, by the method {self.prior.call}."
             if not self.prior.takes_peer_groups:
                 yield "Its mean is the estimate for the level above, which the Levels sheet shows."
             yield from self._relativities()

@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
 import pandas as pd
 
@@ -15,7 +16,7 @@ _WIDTH = 100
 class Row:
     """A row of Results, in which a blank and a missing column are alike."""
 
-    def __init__(self, cells: "pd.Series[object]") -> None:
+    def __init__(self, cells: "pd.Series[Any]") -> None:
         self.cells = {str(name): value for name, value in cells.items() if not pd.isna(value) and value != ""}
         self.flags = [flag for flag in Flag if flag.word in self.text("flags").split()]
         self.labels = {str(name): self.text(str(name)) for name in cells.index if not declared(str(name))}
