@@ -15,8 +15,8 @@ def sentences(preparations: Sequence[Preparation]) -> tuple[str, ...]:
         headers = steps.place.headers
         for lookup in steps.lookups:
             keys = listed([headers[at] for at in lookup.keys])
-            used = listed([headers[at] for at in lookup.added]) or "no column in use"
-            said.append(f"{lookup.table.place} was joined on {keys}, and supplied {used}.")
+            used = f", and supplied {listed([headers[at] for at in lookup.added])}" if lookup.added else ""
+            said.append(f"The lookup {lookup.table.place} was joined on {keys}{used}.")
     if where := preparations[0].steps.where:
         rows, filtered = sum(each.rows for each in preparations), sum(each.filtered for each in preparations)
         left_out = f"{filtered:,} of {counted(rows, 'row')}"
