@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from bayesbatch.core.arrays import Ints
 from bayesbatch.core.faults import Faults
 from bayesbatch.core.issues import Code, InputError
-from bayesbatch.core.labels import TEXT, Labels, identity
+from bayesbatch.core.labels import TEXT, Labels, identity, raw_bytes
 from bayesbatch.core.settings import Settings
 from bayesbatch.core.table import Batch, Numbers, RowFault
 from bayesbatch.core.wording import listed, quoted
@@ -28,7 +28,8 @@ class Lookup:
         keyless = np.logical_and.reduce([table.labels[own].blank() for own in keys.values()])
         self.table = table = table.take(np.flatnonzero(~keyless))
         self.keys, self.columns, self._settings = keys, columns, settings
-        # Keys are numbered one column at a time, so that the numbers never outgrow the table.
+        # Keys are numbered one column at a time, so that the numbers never outgrow the table. A pandas Index keeps
+        # its hash table from batch to batch, where Arrow's index_in would build it again.
         self._indexes: list[tuple[pd.Index, pd.Index]] = []
         self._latest: dict[int, tuple[pa.Array, Ints]] = {}
         numbered = np.zeros(len(table), np.intp)
@@ -91,7 +92,8 @@ class Lookup:
     def _comparable(self, column: Labels) -> pd.Index:
         """A column's distinct values as keys are compared. 60.0 is 60, as it is in a spreadsheet."""
         text = identity(column.values, self._settings.match_case)
-        text = pc.replace_substring_regex(text, r"^(-?\d+)\.0+$", r"\1")
+        if b".0" in raw_bytes(text):
+            text = pc.replace_substring_regex(text, r"^(-?\d+)\.0+$", r"\1")
         index: pd.Index = pd.Index(text.to_numpy(zero_copy_only=False), dtype=object)
         return index
 
