@@ -10,9 +10,10 @@ from bayesbatch.core.arrays import Bools, Floats, Ints
 from bayesbatch.core.experience import SufficientStatistics
 from bayesbatch.families.base import Likelihood
 from bayesbatch.numerics.points import Point
+from bayesbatch.numerics.products import Component
 from bayesbatch.numerics.propriety import UNKNOWN, YES, Propriety, verdict
 from bayesbatch.numerics.search import first_reaching
-from bayesbatch.numerics.special import floats, quietly
+from bayesbatch.numerics.special import floats, quietly, together
 from bayesbatch.numerics.transforms import Transform
 from bayesbatch.priors.distribution import ParameterDistribution
 from bayesbatch.priors.point import PointMass
@@ -132,6 +133,22 @@ class Mixture(ParameterDistribution):
 
     def statistic_cdf(self, statistic: Floats, exposure: Floats, rows: Ints) -> Floats:
         return self._average(lambda each: each.statistic_cdf(statistic, exposure, rows), rows)
+
+
+def components_of(distribution: ParameterDistribution, rows: Ints) -> list[Component]:
+    """Some segments' distributions of the quantity, as one side of a product."""
+    if isinstance(distribution, Mixture):
+        weights = distribution._weights[:, distribution._own(rows)]
+        return [_component(each, rows, weight) for each, weight in zip(distribution.components, weights, strict=True)]
+    return [_component(distribution, rows, np.ones(len(rows)))]
+
+
+def _component(distribution: ParameterDistribution, rows: Ints, weight: Floats) -> Component:
+    def cdf(values: Floats, some: Ints) -> Floats:
+        point, owners = distribution.quantity.inverse(Point(values.ravel())), np.tile(rows[some], len(values))
+        return distribution.parameter_tail(point, owners, upper=not distribution.quantity.rising).reshape(values.shape)
+
+    return Component(weight, lambda chance, some: together(distribution.quantile(chance, rows[some]), some)[0], cdf)
 
 
 def _stacked(figures: Iterable[Floats], like: Floats) -> Floats:
