@@ -9,7 +9,7 @@ import pytest
 from bayesbatch.core.issues import Code, FileError
 from bayesbatch.writers.atomic import replacing
 from bayesbatch.writers.output import write_findings
-from tests.writers.findings import analysis_of, findings_of, numbered
+from tests.writers.results import result_of
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX limits, modes and links")
 
@@ -42,8 +42,10 @@ def files_limited_to(size):
 
 @posix_only
 @pytest.mark.parametrize("suffix", [".xlsx", ".csv", ".parquet", ".json"])
-def test_a_full_disk_leaves_the_earlier_file(earlier, suffix):
-    target, findings = earlier.rename(earlier.with_suffix(suffix)), findings_of(analysis_of(numbered(100)))
+def test_a_full_disk_leaves_the_earlier_file(earlier, suffix, monkeypatch):
+    # Under the limit, a module that is imported for the first time would be cached cut short.
+    monkeypatch.setattr("sys.dont_write_bytecode", True)
+    target, findings = earlier.rename(earlier.with_suffix(suffix)), result_of(100)
     with refused(target, "no room left"), files_limited_to(5_000):
         write_findings(findings, target)
 

@@ -15,7 +15,7 @@ from bayesbatch.core.wording import canonical
 from bayesbatch.families import FAMILIES, parse_family
 from bayesbatch.pipeline.inference.model import refused_settings
 from bayesbatch.writers.templates.plan import KINDS
-from tests.writers.findings import AWKWARD_KEYS
+from tests.writers.results import AWKWARD_KEYS
 from tests.writers.workbooks import content_of
 
 TEMPLATES = Path(__file__).parents[2] / "templates"
