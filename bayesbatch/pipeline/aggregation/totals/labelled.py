@@ -8,12 +8,12 @@ import numpy as np
 import pyarrow.compute as pc
 
 from bayesbatch.core.arrays import Bools, Floats, Ints
-from bayesbatch.core.labels import TOTAL_LABEL, Labels, identity
+from bayesbatch.core.labels import TOTAL_LABEL, Labels, as_numpy, identity
 from bayesbatch.pipeline.aggregation.totals.runs import RunningTallies
 from bayesbatch.pipeline.aggregation.totals.tallies import EXPOSURE, ROWS, VALUE, Table, nearly_equal, sums_several
 
 _WORD = r"(?i)^[^\pL\pN]*(all|sum|summe|overall|gesamt\w*|(grand|sub|sous)?[ -]?total[es]?|totaal)"
-_ONLY_THE_WORD = rf"{_WORD}( g[eé]n[eé]rale?| geral)?( ?\(.*\))?[^\pL\pN]*$"
+_PREFIX = rf"{_WORD}\b( g[eé]n[eé]rale?| geral| ?\(.*\))?[^\pL\pN]*((for|of) )?"
 _FRUITLESS_PATTERNS = 8
 
 
@@ -24,7 +24,7 @@ class Sign(IntEnum):
     NAME = 1
     """A label that starts like a total's, but may be a name: `All ages`, `All risks`, `Total loss`."""
     GENERAL = 2
-    """A label such as `All` or `Sum`, or a blank in a column that is not a key."""
+    """A label such as `All`, `Sum` or `Total North` beside `North`, or a blank in a column that is not a key."""
     LIKELY = 3
     """Total in a column that is not in use, or a blank key."""
     TOTAL = 4
@@ -40,9 +40,11 @@ def signs_of(table: Table, labelled_total: Bools) -> Ints:
             np.maximum(signs, rows * np.int8(sign), out=signs)
 
     for index, column in table.labels.items():
-        if (starts_so := column.matching(rf"{_WORD}\b")).any():
+        if (starts_so := column.matching(_PREFIX)).any():
             note(Sign.NAME, starts_so)
-            note(Sign.GENERAL, column.matching(_ONLY_THE_WORD))
+            rest = pc.utf8_lower(pc.replace_substring_regex(column.values, _PREFIX, ""))
+            general = pc.or_(pc.equal(rest, ""), pc.is_in(rest, pc.utf8_lower(column.values)))
+            note(Sign.GENERAL, starts_so & as_numpy(general)[column.codes])
         note(Sign.LIKELY if index in table.keys else Sign.GENERAL, blank := column.blank())
         note(Sign.TOTAL if index in table.used else Sign.LIKELY, says_total := column.labelled_total())
         explained |= says_total
@@ -62,6 +64,8 @@ class Comparison:
     equal: Bools
     near: Bools
     """For the exposure and the value: whether it is within 5% of several rows that it could stand for."""
+    alone: Bools
+    """Whether no other row shares its particular labels, so that it may be all that its segment has."""
 
 
 def compare(table: Table, chosen: Bools, parts: Bools) -> Comparison:
@@ -71,7 +75,7 @@ def compare(table: Table, chosen: Bools, parts: Bools) -> Comparison:
     stated, summed, distance = own.copy(), np.zeros_like(own), np.full(len(at), np.inf)
     equal, near = (own[ROWS] == 0) & ~np.isnan(own[1:]).any(axis=0), np.zeros((2, len(at)), bool)
 
-    def consider(which: Ints, says: Floats, found: Floats, *, natural: bool = True) -> bool:
+    def consider(which: Ints, says: Floats, found: Floats, *, natural: bool = True) -> None:
         agrees = precision.equal(says, found).all(axis=0)
         if precision.per_unit and not precision.has_exposure:
             mean = found[VALUE] / found[EXPOSURE]
@@ -89,22 +93,32 @@ def compare(table: Table, chosen: Bools, parts: Bools) -> Comparison:
         # Under 20 steps, a figure is within 5% only by being equal, which is no sign of anything.
         large = (np.abs(says[1:] + found[1:]) >= 40 * precision.grain) & [[precision.has_exposure], [True]]
         near[:, which] |= nearly_equal(says, found) & large & several & natural
-        return bool(agrees.any())
 
-    running, every = RunningTallies(np.where(parts, table.tallies, 0.0), precision), np.arange(len(at))
+    def consider_runs(which: Ints, running: RunningTallies, start: Ints) -> None:
+        for step in (-1, 1):
+            consider(which, own[:, which], running.run_matching(own[:, which], start, step)[1], natural=False)
+
+    of_parts = np.where(parts, table.tallies, 0.0)
+    running, every = RunningTallies(of_parts, precision), np.arange(len(at))
     top, bottom = np.zeros_like(at), np.full_like(at, len(table))
     for start, stop in ((np.r_[0, at[:-1]], at), (top, at), (top, bottom), (at, np.r_[at[1:], len(table)])):
         consider(every, own, running.between(start, stop))
     consider(every, own, running.between(top, bottom) + own.sum(axis=1, keepdims=True) - own, natural=False)
-    for step in (-1, 1):
-        consider(every, own, running.run_matching(own, at, step)[1], natural=False)
-    fruitless = 0
+    consider_runs(every, running, at)
+    fruitless, alone = 0, np.zeros(len(at), bool)
     for which, columns in _scopes(table, at, parts, ~equal):
         says, found, place = table.paired(at[which], np.flatnonzero(parts), columns)
-        fruitless += not consider(which, says[:, place], found[:, place])
+        settled = equal.sum()
+        for claim in (says[:, place], own[:, which]):
+            consider(which, claim, found[:, place])
+        if columns and not equal[which].all():
+            order = np.lexsort([column.codes for column in columns])
+            consider_runs(which, RunningTallies(of_parts[:, order], precision), np.argsort(order)[at[which]])
+        fruitless += equal.sum() == settled
+        alone[which] = found[ROWS, place] == 0
         if fruitless > _FRUITLESS_PATTERNS:
             break
-    return Comparison(stated, summed, equal, near)
+    return Comparison(stated, summed, equal, near, alone)
 
 
 def _scopes(table: Table, at: Ints, parts: Bools, unsettled: Bools) -> Iterator[tuple[Ints, list[Labels]]]:
@@ -118,7 +132,8 @@ def _scopes(table: Table, at: Ints, parts: Bools, unsettled: Bools) -> Iterator[
     for bit, column in enumerate(table.labels[index] for index in table.used):
         bare = Labels.of(identity(pc.replace_substring_regex(column.values, TOTAL_LABEL, ""), match_case=False))
         columns.append(bare.take(column.codes))
-        among_parts = np.bincount(columns[-1].codes[parts], minlength=len(bare.values)) > 0
-        patterns |= (among_parts[columns[-1].codes[at]] & ~columns[-1].blank()[at]).astype(np.int64) << bit
+        among_parts = np.bincount(columns[-1].codes[parts], minlength=len(bare.values))[columns[-1].codes[at]] > 0
+        worded = column.matching(_PREFIX)[at] | column.labelled_total()[at]
+        patterns |= ((among_parts | ~worded) & ~columns[-1].blank()[at]).astype(np.int64) << bit
     for pattern in np.unique(patterns[unsettled]):
         yield np.flatnonzero(patterns == pattern), [each for bit, each in enumerate(columns) if pattern >> bit & 1]

@@ -35,12 +35,14 @@ class Search:
     def __init__(self, table: Table, signs: Ints | None = None) -> None:
         self._table, self._signs = table, np.zeros(len(table), np.int8) if signs is None else signs
         self.verdicts, self.summed = np.zeros(len(table), np.int8), np.zeros((3, len(table)))
+        self._suspect = np.zeros(len(table), bool)
 
     def run(self, *, labelled_only: bool = False) -> "Search":
         with np.errstate(all="ignore"):
             while True:
                 self.verdicts[self.verdicts < Verdict.TOTAL] = Verdict.DATA
                 if not (self._labelled() or self._suggested() or (not labelled_only and self._unlabelled())):
+                    self.verdicts[self._suspect & (self.verdicts < Verdict.TOTAL)] = Verdict.DOUBTFUL
                     return self
 
     def _labelled(self) -> bool:
@@ -65,13 +67,17 @@ class Search:
             weak, size = sign < Sign.LIKELY, table.size
             if weak and table.precision.has_exposure and size[chosen].mean() < 1.1 * size[plain].mean():
                 continue
-            at, found = np.flatnonzero(chosen), compare(table, chosen, left & ~chosen)
-            several = found.equal & sums_several(found.stated, found.summed) & (size[at] > 0)
+            at, found = np.flatnonzero(chosen), compare(table, chosen, parts := left & ~chosen & ~self._suspect)
+            several = found.equal & sums_several(found.stated, found.summed) & (size[at] > 1)
             covers = self._covers(found, plain) and found.stated[VALUE, several].any()
             evidence = table.precision.evidence(found.stated[:, several], found.summed[:, several])
-            label_is_enough = covers and (sign > Sign.NAME or found.equal.sum() > 1 or evidence >= BEYOND_CHANCE / 2)
+            label_is_enough = covers and (sign > Sign.NAME or several.sum() > 1 or evidence >= BEYOND_CHANCE / 2)
             if found.equal.mean() >= 0.5 and (label_is_enough or evidence >= BEYOND_CHANCE):
                 self.verdicts[at[found.equal]] = Verdict.UNLABELLED_TOTAL if weak else Verdict.TOTAL
+                # The rest of their kind cannot be data if these are beyond doubt, or if a grand total leaves them out.
+                grand = found.summed[ROWS, found.equal].max() == table.tallies[ROWS, parts].sum()
+                if evidence >= BEYOND_CHANCE and (sign > Sign.NAME or grand):
+                    self._suspect[at[~found.alone]] = True
                 return True
             near = found.near[1] & (found.near[0] | (not table.precision.has_exposure)) if weak else found.near.any(0)
             if (near | found.equal).mean() >= 0.5:
