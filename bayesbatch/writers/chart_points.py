@@ -1,5 +1,6 @@
 """Chooses what each chart draws, for the workbook and the report alike."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,9 +10,11 @@ from bayesbatch.core.arrays import Bools, Floats, Ints
 from bayesbatch.pipeline.result import Analysis
 from bayesbatch.writers.highlights import keys_of, labels
 from bayesbatch.writers.number_styles import floats
+from bayesbatch.writers.rating_factors import rating_factors
 from bayesbatch.writers.text import percent, printable
 
 _LONGEST_LABEL = 44
+_MOST_FACTORS = 40
 _FIGURES = ("observed", "prior_estimate", "benchmark", "estimate", "lower", "upper")
 
 
@@ -51,6 +54,26 @@ def by_exposure(analysis: Analysis, most: int, named: Ints) -> Plot | None:
     exposure, observed, estimate = (floats(analysis.table, name) for name in (_size(analysis), "observed", "estimate"))
     usable = (exposure > 0) & np.isfinite(observed) & np.isfinite(estimate)
     return _sampled(analysis, "From observed to estimate", exposure, usable, most, named)
+
+
+def relativities(analysis: Analysis, most: int) -> Iterator[Plot]:
+    """A plot for each rating factor, the strongest first. One with over `most` levels is sampled by rank."""
+    for factor in [each for each in rating_factors(analysis) if not each.is_slope][:_MOST_FACTORS]:
+        levels, caption = factor.levels, ""
+        if len(levels) > most:
+            caption = f"{most} of {len(levels):,} levels, at even steps from the highest to the lowest."
+            levels = levels.take(_even_steps(-floats(levels, "relativity"), np.ones(len(levels), bool), most, []))
+        sides = [levels["lower"] > factor.neutral, levels["upper"] < factor.neutral]
+        points = levels.filter(["exposure", "lower", "upper"]).assign(
+            segment=[printable(level, _LONGEST_LABEL) for level in levels["level"]],
+            estimate=levels["relativity"],
+            benchmark=factor.neutral,
+            verdict=np.select(sides, ["above", "below"], ""),
+        )
+        axis = (
+            f"{factor.measure.capitalize()} against the average, with its {percent(analysis.settings.level)} interval"
+        )
+        yield Plot(f"Relativities by {printable(factor.name, 64)}", caption, points, axis)
 
 
 def needs_log_scale(values: Floats) -> bool:
@@ -97,7 +120,7 @@ def _sampled(analysis: Analysis, title: str, order: Floats, usable: Bools, most:
     )
 
 
-def _even_steps(order: Floats, usable: Bools, most: int, named: Ints) -> Ints:
+def _even_steps(order: Floats, usable: Bools, most: int, named: Ints | list[int]) -> Ints:
     """Usable positions, ascending by `order`: all those named, and the others at even steps up to `most` in all."""
     candidates = np.flatnonzero(usable)
     candidates = candidates[np.argsort(order[candidates], kind="stable")]

@@ -1,16 +1,14 @@
 """Chooses the few segments that a summary names."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from bayesbatch.core.arrays import Bools, Floats, Ints
-from bayesbatch.core.columns import Flag, declared
+from bayesbatch.core.columns import Flag
 from bayesbatch.pipeline.result import Analysis
 from bayesbatch.writers.number_styles import floats
-from bayesbatch.writers.observed import on_one_scale
 from bayesbatch.writers.text import printable
 
 _ROUNDING = 1e-9
@@ -18,34 +16,34 @@ _LONGEST_LABEL = 60
 _IN_A_SENTENCE = 3
 
 
-@dataclass(frozen=True)
-class Highlight:
-    """A few segments under a title.
-
-    `rows` has `segment`, the keys as one printable label, then the figures of the analysis's table.
-    Its index is each segment's position in that table.
-    """
-
-    title: str
-    rows: pd.DataFrame
-
-
 def most_named(analyses: Sequence[Analysis]) -> int:
     """How many segments of each kind a summary lists, so that it fits a page."""
     return 5 if len(analyses) == 1 else 3
 
 
-def highlights(analysis: Analysis, most: int) -> list[Highlight]:
-    """Up to `most` segments whose interval lies wholly above their benchmark, clearest first, and as many below.
+def standing_out(table: pd.DataFrame, most: int) -> list[tuple[str, Ints]]:
+    """Titled positions: up to `most` segments that are clearly above their benchmark, clearest first, and below it.
 
     A small portfolio's other segments follow. If few stand clear, the highest and lowest estimates are given.
     """
-    return [_highlight(analysis, *group) for group in _standing_out(analysis.table, most)]
+    estimate, score = floats(table, "estimate"), _distance(table, "benchmark")
+    above, below = verdicts(table)
+    groups = [("Clearly above", _top(above, score, most)), ("Clearly below", _top(below, -score, most))]
+    rest = np.isfinite(estimate) & ~above & ~below
+    if len(estimate) <= 2 * most:
+        groups.append(("Others" if (above | below).any() else "Estimates", _top(rest, estimate, 2 * most)))
+    elif (above | below).sum() < most and rest.any():
+        middle = np.median(estimate[np.isfinite(estimate)])
+        other = "other " * bool((above | below).any())
+        groups.append((f"Highest {other}estimates", _top(rest & (estimate > middle), estimate, most)))
+        groups.append((f"Lowest {other}estimates", _top(rest & (estimate < middle), -estimate, most)))
+    return [(title, chosen) for title, chosen in groups if len(chosen)]
 
 
-def movers(analysis: Analysis, most: int) -> list[Highlight]:
-    """The segments whose estimate has changed most since the earlier result, if any has."""
-    return [_highlight(analysis, "Largest changes", moved)] if len(moved := _moved(analysis.table, most)) else []
+def moved_most(table: pd.DataFrame, most: int) -> Ints:
+    """The positions of the segments whose estimate has changed most since the earlier result."""
+    size = np.abs(floats(table, "change"))
+    return _top(size > _ROUNDING * np.abs(floats(table, "estimate")), size, most)
 
 
 def furthest_outside(table: pd.DataFrame) -> Ints:
@@ -62,8 +60,8 @@ def likeliest_above(table: pd.DataFrame) -> Ints:
 def named_segments(analysis: Analysis, most: int) -> Ints:
     """The positions of all the segments that a summary names, with the leading one of each kind first."""
     table = analysis.table
-    kinds = [chosen for _, chosen in _standing_out(table, most)]
-    kinds += [furthest_outside(table), _moved(table, most), likeliest_above(table)]
+    kinds = [chosen for _, chosen in standing_out(table, most)]
+    kinds += [furthest_outside(table), moved_most(table, most), likeliest_above(table)]
     in_turn = sorted((rank, kind, at) for kind, chosen in enumerate(kinds) for rank, at in enumerate(chosen))
     return np.array(list(dict.fromkeys(position for _, _, position in in_turn)), dtype=np.int64)
 
@@ -90,26 +88,6 @@ def keys_of(analysis: Analysis) -> pd.DataFrame:
     return analysis.table.iloc[:, : len(analysis.settings.segment)]
 
 
-def _standing_out(table: pd.DataFrame, most: int) -> list[tuple[str, Ints]]:
-    estimate, score = floats(table, "estimate"), _distance(table, "benchmark")
-    above, below = verdicts(table)
-    groups = [("Clearly above", _top(above, score, most)), ("Clearly below", _top(below, -score, most))]
-    rest = np.isfinite(estimate) & ~above & ~below
-    if len(estimate) <= 2 * most:
-        groups.append(("Others" if (above | below).any() else "Estimates", _top(rest, estimate, 2 * most)))
-    elif (above | below).sum() < most and rest.any():
-        middle = np.median(estimate[np.isfinite(estimate)])
-        other = "other " * bool((above | below).any())
-        groups.append((f"Highest {other}estimates", _top(rest & (estimate > middle), estimate, most)))
-        groups.append((f"Lowest {other}estimates", _top(rest & (estimate < middle), -estimate, most)))
-    return [(title, chosen) for title, chosen in groups if len(chosen)]
-
-
-def _moved(table: pd.DataFrame, most: int) -> Ints:
-    size = np.abs(floats(table, "change"))
-    return _top(size > _ROUNDING * np.abs(floats(table, "estimate")), size, most)
-
-
 def _distance(table: pd.DataFrame, centre: str) -> Floats:
     """The estimate less another column, in standard deviations. With no sd, a quarter of the interval is used."""
     sd = floats(table, "sd")
@@ -122,12 +100,3 @@ def _top(among: Bools, score: Floats, most: int) -> Ints:
     """The positions of the `most` highest scores within a mask, the highest first."""
     candidates = np.flatnonzero(among)
     return candidates[np.argsort(-score[candidates], kind="stable")[:most]]
-
-
-def _highlight(analysis: Analysis, title: str, chosen: Ints) -> Highlight:
-    table = on_one_scale(analysis).table
-    names = [
-        name for name in table.columns if (column := declared(name)) and column.scale != "text" and not column.audit
-    ]
-    figures = {name: floats(table, name)[chosen] for name in names if name not in analysis.settings.segment}
-    return Highlight(title, pd.DataFrame({"segment": labels(keys_of(analysis), chosen), **figures}, index=chosen))

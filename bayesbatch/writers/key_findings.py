@@ -11,17 +11,20 @@ from bayesbatch.core.wording import counted, listed
 from bayesbatch.pipeline.result import Analysis
 from bayesbatch.writers.highlights import flagged, furthest_outside, keys_of, labels, likeliest_above, verdicts
 from bayesbatch.writers.number_styles import floats, in_words
-from bayesbatch.writers.text import percent
+from bayesbatch.writers.rating_factors import rating_factors
+from bayesbatch.writers.text import percent, printable
 
 Fact = tuple[str, str]
 """A label, and a sentence or two."""
 
 _LONGEST_NAME = 44
+_MOST_FACTORS = 3
 
 
 def key_findings(analysis: Analysis) -> Iterator[Fact]:
     """The overall figure, how segments differ, and the answer to each further question that the settings ask."""
     yield "Overall", _overall(analysis)
+    yield "Factors", " ".join(_factors(analysis))
     yield "Segments", " ".join(_segments(analysis))
     yield "Unusual", _unusual(analysis)
     yield "Threshold", _threshold(analysis)
@@ -52,6 +55,27 @@ def _overall(analysis: Analysis) -> str:
         in_words(actual / expected, percent=True) if analysis.percent else in_words((actual - expected) / exposure)
     )
     return f"{average} {in_words(expected)} was expected, so {analysis.quantity} is {against}."
+
+
+def _factors(analysis: Analysis) -> Iterator[str]:
+    found = rating_factors(analysis)
+    factors, slopes = ([each for each in found if each.is_slope == kind] for kind in (False, True))
+    for rank, factor in enumerate(factors[:_MOST_FACTORS]):
+        ends = factor.levels.iloc[np.argsort(floats(factor.levels, "relativity"))[[0, -1]]].itertuples()
+        low, high = (
+            f"{in_words(end.relativity, digits=3)} ({printable(str(end.level), _LONGEST_NAME)})" for end in ends
+        )
+        opening = f"{factor.name} matters most: its" if len(factors) > 1 else f"By {factor.name}, the"
+        yield (
+            f"Then {factor.name}, {low} to {high}."
+            if rank
+            else f"{opening} {factor.measure} runs from {low} to {high}."
+        )
+    for slope in slopes[:_MOST_FACTORS]:
+        row = slope.levels.iloc[0]
+        yield f"For {slope.name}, the {slope.measure} is {in_words(row['relativity'])} for {row['level']}."
+    if rest := len(factors[_MOST_FACTORS:]) + len(slopes[_MOST_FACTORS:]):
+        yield f"Relativities has {rest:,} more."
 
 
 def _segments(analysis: Analysis) -> Iterator[str]:

@@ -11,9 +11,9 @@ from bayesbatch.core.columns import Flag
 from bayesbatch.core.issues import Issue
 from bayesbatch.core.wording import counted, figure, listed
 from bayesbatch.pipeline.result import Analysis, Findings
-from bayesbatch.writers.highlights import highlights, most_named, movers
+from bayesbatch.writers.highlights import keys_of, labels, most_named, moved_most, standing_out
 from bayesbatch.writers.key_findings import Fact, key_findings
-from bayesbatch.writers.number_styles import NumberStyle, estimate_style, number_styles
+from bayesbatch.writers.number_styles import NumberStyle, estimate_style, floats, number_styles
 from bayesbatch.writers.observed import on_one_scale
 from bayesbatch.writers.text import printable
 
@@ -22,6 +22,7 @@ _HEADINGS = {
     "actual": "Actual",
     "expected": "Expected",
     "observed": "Observed",
+    "prior_estimate": "Prior",
     "credibility": "Credibility",
     "estimate": "Estimate",
     "lower": "Lower",
@@ -132,14 +133,17 @@ def flag_counts(table: pd.DataFrame) -> Counter[str]:
 def _segment_tables(analysis: Analysis, most: int) -> Iterator[SummaryTable]:
     """The segments that stand out, then those that have moved. A column that would say nothing is left out."""
     table, quantity = analysis.table, estimate_style(analysis.table, percent=analysis.percent)
-    needless = {"exposure", "observed", "relativity"} if "expected" in table else {"actual", "expected"}
-    needless |= {"benchmark"} if "benchmark" in table and table["benchmark"].nunique() == 1 else set()
-    for groups, headings in (highlights(analysis, most), _HEADINGS), (movers(analysis, most), _CHANGE_HEADINGS):
+    is_ratio = "expected" in table and analysis.percent
+    needless = {"exposure", "observed", "relativity"} if is_ratio else {"actual", "expected"}
+    needless |= {name for name in ("prior_estimate", "benchmark") if np.ptp(floats(table, name)) == 0}
+    needless |= {"prior_estimate"} if "benchmark" not in needless else set()
+    changes = [("Largest changes", moved)] if len(moved := moved_most(table, most)) else []
+    for groups, headings in (standing_out(table, most), _HEADINGS), (changes, _CHANGE_HEADINGS):
         if groups:
-            rows = pd.concat(group.rows for group in groups).dropna(axis="columns", how="all")
-            styles = number_styles(rows.filter([name for name in headings if name not in needless]), quantity)
-            titled = [(group.title, group.rows.set_index("segment")) for group in groups]
-            yield SummaryTable("Segment", headings, styles, titled)
+            figures = table.filter([name for name in headings if name not in needless])
+            titled = [(title, figures.take(at).set_axis(labels(keys_of(analysis), at))) for title, at in groups]
+            shown = pd.concat(rows for _, rows in titled).dropna(axis="columns", how="all")
+            yield SummaryTable("Segment", headings, number_styles(shown, quantity), titled)
 
 
 def score_table(backtest: pd.DataFrame) -> pd.DataFrame:

@@ -19,7 +19,7 @@ _WIDTH = 100
 _SHOWN = 3
 _LONGEST_LABEL = 36
 _MARGIN = 12
-_LESSER = ("Observed", "Relativity", "Credibility", "Exposure")
+_LESSER = ("Prior", "Observed", "Relativity", "Credibility", "Exposure")
 
 
 def outcome_of(result: bayesbatch.Result, written: Sequence[Path], *, brief: bool) -> Outcome:

@@ -23,6 +23,7 @@ AWKWARD_KEYS = [
     "_x0041_",
     "bell\x07\x1b[31m",
     "two\r\nlines\t\\",
+    "NA",
     "\ufffe",
 ]
 
@@ -52,3 +53,13 @@ def table_of(path, sheet):
 
 def words_of(path, sheet):
     return " | ".join(str(cell) for row in rows_of(path, sheet) for cell in row if cell != "")
+
+
+def yearly(segments, inflation=1.0, seed=2):
+    """Four years of claims, whose rate is multiplied by `inflation` each year."""
+    random = np.random.default_rng(seed)
+    rates = np.outer(random.gamma(SHAPE, 1 / RATE, segments), inflation ** np.arange(4))
+    exposure = random.uniform(300, 3_000, rates.shape).round(1)
+    keys = np.repeat([f"S{number}" for number in range(segments)], 4)
+    rows = {"segment": keys, "year": [2022, 2023, 2024, 2025] * segments, "exposure": exposure.ravel()}
+    return pd.DataFrame(rows | {"claims": random.poisson(rates * exposure).ravel()})

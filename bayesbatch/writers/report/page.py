@@ -8,7 +8,7 @@ import jinja2
 from bayesbatch.core.version import VERSION
 from bayesbatch.pipeline.result import Analysis, Findings
 from bayesbatch.writers import palette
-from bayesbatch.writers.chart_points import by_exposure, ranked
+from bayesbatch.writers.chart_points import by_exposure, ranked, relativities
 from bayesbatch.writers.highlights import most_named, named_segments
 from bayesbatch.writers.number_styles import floats
 from bayesbatch.writers.observed import on_one_scale
@@ -39,6 +39,7 @@ def _pictures(analysis: Analysis, most: int) -> list[Picture]:
     named, result, found = named_segments(analysis, most), analysis.result, list[Picture | None]()
     if ranking := ranked(analysis, _MOST_INTERVALS, named):
         found.append(estimate_figures.intervals(ranking))
+    found += map(estimate_figures.intervals, relativities(analysis, _MOST_INTERVALS))
     if spread := by_exposure(analysis, _MOST_POINTS, named):
         found.append(estimate_figures.shrinkage(spread))
     if result and spread:

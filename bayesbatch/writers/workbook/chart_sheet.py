@@ -12,7 +12,7 @@ from xlsxwriter.utility import xl_range_formula
 from bayesbatch.core.arrays import Floats
 from bayesbatch.pipeline.result import Analysis
 from bayesbatch.writers import palette
-from bayesbatch.writers.chart_points import Plot, by_exposure, needs_log_scale, ranked, usual_range
+from bayesbatch.writers.chart_points import Plot, by_exposure, needs_log_scale, ranked, relativities, usual_range
 from bayesbatch.writers.highlights import most_named, named_segments
 from bayesbatch.writers.number_styles import NumberStyle
 from bayesbatch.writers.observed import on_one_scale
@@ -83,10 +83,8 @@ def _plots(analyses: Sequence[Analysis]) -> Iterator[tuple[Plot, bool]]:
     """Each plot, and whether it is drawn as bars."""
     for analysis in map(on_one_scale, analyses):
         named, name = named_segments(analysis, most_named(analyses)), printable(analysis.settings.analysis)
-        for plot, as_bars in (
-            (ranked(analysis, _MOST_BARS, named), True),
-            (by_exposure(analysis, _MOST_POINTS, named), False),
-        ):
+        bars = [ranked(analysis, _MOST_BARS, named), *relativities(analysis, _MOST_BARS)]
+        for plot, as_bars in [*((each, True) for each in bars), (by_exposure(analysis, _MOST_POINTS, named), False)]:
             if plot:
                 yield replace(plot, title=f"{name}: {plot.title}") if name else plot, as_bars
 
@@ -110,7 +108,7 @@ def _bars(book: Book, plot: Plot, cells: _Cells) -> Any:
     chart.add_series(cells.series("segment", "estimate") | look)
     names = _axis("") | {"reverse": True, "interval_unit": 1, "major_tick_mark": "none", "crossing": "max"}
     chart.set_y_axis(names | {"line": {"color": palette.INK}, "num_font": {"size": 9, "color": palette.INK}})
-    note = "Orange is clearly above its benchmark, and blue clearly below." * bool(
+    note = "Orange is clearly above, and blue clearly below." * bool(
         set(palette.VERDICTS) & set(plot.points["verdict"])
     )
     values = np.append(plot.values("estimate", "lower", "upper"), benchmark or 0)

@@ -36,7 +36,10 @@ def write_workbook(findings: Findings, folder: Path, stream: BinaryIO) -> None:
     in_percent = all(each.percent for each in findings.analyses)
     history = further.pop("History", None)
     for name, table in further.items():
-        book.add_table(name, table, number_styles(table, estimate_style(table, percent=in_percent)))
+        styles = number_styles(table, estimate_style(table, percent=in_percent))
+        if name == "Relativities":
+            styles |= dict.fromkeys(("lower", "upper"), styles["relativity"])
+        book.add_table(name, table, styles)
     if len(findings.prior_fit) and not findings.backtest:
         book.add_table("Prior fit", findings.prior_fit, number_styles(findings.prior_fit))
     issues = _add_issues(book, findings.problems)
