@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import permutations
 
 import numpy as np
+import pyarrow as pa
 
 from bayesbatch.core import limits
 from bayesbatch.core.arrays import Floats
@@ -134,12 +135,16 @@ class Aggregator:
         return findings
 
     def _start_streaming(self, held: list[Batch]) -> None:
-        *first, last = held
-        room = limits.DESCRIBED_ROWS - sum(map(len, first))
-        if head := self._inspect(joined([*first, last.take(np.arange(room))] if room else first)):
-            self._long = LongTable(self._roles, self._rules, head)
-        while held:
-            self._stream(held.pop(0))
+        last = held.pop()
+        is_head = np.arange(len(last)) < limits.DESCRIBED_ROWS - sum(map(len, held))
+        head = joined([*held, last.where(is_head)])
+        held.clear()
+        pa.default_memory_pool().release_unused()
+        if findings := self._inspect(head):
+            self._long = LongTable(self._roles, self._rules, findings)
+        del findings
+        self._stream(head)
+        self._stream(last.where(~is_head))  # Never empty, as the limit has been passed.
 
     def _stream(self, batch: Batch) -> None:
         self.data.add(self._long.hold_back(batch) if self._long else batch)

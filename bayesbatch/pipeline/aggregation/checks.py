@@ -15,7 +15,6 @@ from bayesbatch.pipeline.aggregation.convention import Figures, Rules, usable
 from bayesbatch.pipeline.aggregation.suppressed import withheld, withheld_fault
 
 SPREADSHEET_ERROR = r"^#(N/A|DIV/0!|REF!|VALUE!|NAME\?|NUM!|NULL!|SPILL!|CALC!)$"
-_SPREADSHEET_ERROR = SPREADSHEET_ERROR
 _CENSORED = (
     " If it is a lifetime that has not ended, use the poisson family, with failures as the value and time as the"
     " exposure: leaving it out would make lifetimes look shorter."
@@ -82,9 +81,10 @@ def _weight_faults(batch: Batch, roles: Roles, measure: Measure, figures: Figure
             yield out_of_range(index, typed < 0, "it cannot be negative")
     if (index := roles.claim_counts) is not None:
         yield out_of_range(index, batch.numbers[index].values < 0, "it cannot be negative")
-    if (index := roles.base_rate) is not None:
-        rate = batch.numbers[index].values
-        yield out_of_range(index, (rate < 0) | ((rate == 0) & (figures.total > 0)), "it must be above 0")
+    if (index := roles.base_rate) is not None and (family := rules.family) and family.link != "identity":
+        rate, counted = batch.numbers[index].values, figures.total if family.counts else figures.exposure
+        yield out_of_range(index, (rate < 0) | ((rate == 0) & (counted > 0)), "it must be above 0")
+        yield out_of_range(index, rate >= family.mean_range[1], "an expected probability must be below 1")
 
 
 def _family_faults(
@@ -170,6 +170,7 @@ def unit_issues(sums: Sums, roles: Roles, rules: Rules, where: str) -> list[Issu
     if not (family and family.counts and rules.convention):
         return []
     actual, exposure, expected = (sums[name].sum() for name in ("actual", "exposure", "weight"))
+    expected = sums["expected"].sum() if "expected" in sums.totals else expected
     remedy = f"If they are per 100,000, {settings.remedy('per', '100000')}"
     of_rates = rules.convention == "per_unit" and roles.measures[0].exposure is not None
     if of_rates and not settings.per and actual > 10 * exposure:

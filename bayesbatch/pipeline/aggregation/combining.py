@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from bayesbatch.core.experience import PERIOD, SEGMENT, STRATUM, VALUE, Experience, Periods
 from bayesbatch.core.issues import Code, Issue, refusal, warning
-from bayesbatch.core.keys import Groups, in_one_spelling, key_columns, locate_rows, near_duplicates
+from bayesbatch.core.keys import KeyIndex, in_one_spelling, key_columns, locate_rows, near_duplicates
 from bayesbatch.core.labels import TEXT, Labels
 from bayesbatch.core.settings import Settings
 from bayesbatch.core.wording import counted, listed, quoted
@@ -99,7 +99,7 @@ def _with_skipped(experience: Experience, tables: Sequence[AggregatedTable], set
 
 def _require_no_overlap(sums: Sums, settings: Settings, where: str) -> None:
     period, keys = sums.by[PERIOD], [sums.by[name] for name in key_names(len(settings.segment))]
-    if cells := overlap(period.values.to_pylist(), period.codes, Groups(keys, len(sums)).ids):
+    if cells := overlap(period.values.to_pylist(), period.codes, KeyIndex(keys, len(sums)).ids):
         segment = " / ".join(column[cells[0]] for column in keys) or "the table"
         message = (
             f"In {segment}, the periods {quoted(period[cells[0]])} and {quoted(period[cells[1]])} overlap, so some "
@@ -133,7 +133,7 @@ def _spelled_alike(sums: Sums, settings: Settings, issues: list[Issue]) -> Sums:
 
 def _experience(sums: Sums, names: Sequence[str], periods: Periods | None) -> Experience:
     """Number the segments in order of first appearance."""
-    groups = Groups((sums.by[key] for key in key_names(len(names))), len(sums))
+    groups = KeyIndex((sums.by[key] for key in key_names(len(names))), len(sums))
     first = np.full(groups.size, never := np.iinfo(np.int64).max)
     np.minimum.at(first, groups.ids, sums["first"])
     present = np.flatnonzero(first < never)

@@ -39,7 +39,7 @@ class DataRows:
         self.sums = RowSums(roles, rules, order)
         self.attributes = DistinctRows(place, [*roles.keys, *roles.attributes])
         self.skipped = DistinctRows(place, roles.keys)
-        self.add(Batch.empty(place, roles.labels, roles.numbers))
+        self._sum(Batch.empty(place, roles.labels, roles.numbers), roles.measures[0])
 
     def add(self, batch: Batch) -> None:
         reconciliation = self._reconciliation

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayesbatch.core.arrays import Ints
-from bayesbatch.core.keys import Groups, in_one_spelling
+from bayesbatch.core.keys import KeyIndex, in_one_spelling
 from bayesbatch.core.places import Place
 from bayesbatch.core.table import Batch, joined
 
@@ -17,7 +17,7 @@ _LEAST_BUFFERED = 500_000
 def combinations(batch: Batch, columns: Sequence[int], match_case: bool = True) -> tuple[Ints, Ints]:
     """Each row's combination of labels, numbered in order of appearance, and the first row of each."""
     labels = [batch.labels[index] for index in columns]
-    groups = Groups(labels if match_case else (in_one_spelling(each, False)[0] for each in labels), len(batch))
+    groups = KeyIndex(labels if match_case else (in_one_spelling(each, False)[0] for each in labels), len(batch))
     ids = pd.factorize(groups.ids)[0]
     return ids, np.flatnonzero(np.diff(np.maximum.accumulate(ids), prepend=-1))
 

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from bayesbatch.core.experience import PERIOD, ROW_SPAN, SINGLE_ROW_SUMS, STRATUM, VALUE, sum_named
 from bayesbatch.core.labels import TEXT, Labels
 from bayesbatch.core.table import Batch, Measure, Roles
+from bayesbatch.core.wording import canonical
+from bayesbatch.empirical_bayes.factors.base_rates import against_base_rate
 from bayesbatch.numerics.groups import quotient
 from bayesbatch.pipeline.aggregation.accumulator import RunningSums, Sums, key_names
 from bayesbatch.pipeline.aggregation.convention import Figures, Rules
@@ -17,7 +19,7 @@ from bayesbatch.pipeline.aggregation.convention import Figures, Rules
 def _labels_of(batch: Batch, roles: Roles, measure: Measure) -> dict[str, Labels]:
     """A batch's keys, strata and periods, under the names that sums give them."""
     by = dict(zip(key_names(len(roles.keys)), (batch.labels[index] for index in roles.keys), strict=True))
-    by |= {f"{STRATUM} {position}": batch.labels[index] for position, index in enumerate(roles.strata)}
+    by |= {f"{STRATUM} {canonical(batch.place.headers[index])}": batch.labels[index] for index in roles.strata}
     if measure.period is not None:
         by[PERIOD] = Labels(np.zeros(len(batch), np.int32), pa.array([measure.period], TEXT))
     elif roles.period is not None:
@@ -55,10 +57,11 @@ class RowSums:
             totals["actual_per_unit"] = np.nan_to_num(figures.value * figures.exposure) / self._rules.per
         if self._rules.per != 1:
             totals["weight"] = figures.exposure / self._rules.per
-        if roles.base_rate is not None:
-            totals["weight"] = sum_named(totals, "weight") * batch.numbers[roles.base_rate].values
         if "excess" in totals:
             totals["statistic"] = figures.total - totals["excess"]
+        if family and roles.base_rate is not None:
+            statistic, weight = sum_named(totals, "statistic"), sum_named(totals, "weight")
+            totals |= against_base_rate(family, statistic, weight, batch.numbers[roles.base_rate].values)
         if family and family.single_observation:
             seen, statistic = figures.exposure > 0, np.zeros(len(batch))
             statistic[seen] = family.statistic(figures.value[seen])

@@ -129,11 +129,14 @@ def _scopes(table: Table, at: Ints, parts: Bools, unsettled: Bools) -> Iterator[
     if not unsettled.any() or not table.labels:
         return
     columns, patterns = [], np.zeros(len(at), np.int64)
-    for bit, column in enumerate(table.labels[index] for index in table.used):
+    for index, column in table.labels.items():
+        worded, blank = column.matching(_PREFIX)[at] | column.labelled_total()[at], column.blank()[at]
+        if (index not in table.used and not (worded | blank).any()) or len(columns) == 62:
+            continue
         bare = Labels.of(identity(pc.replace_substring_regex(column.values, TOTAL_LABEL, ""), match_case=False))
-        columns.append(bare.take(column.codes))
-        among_parts = np.bincount(columns[-1].codes[parts], minlength=len(bare.values))[columns[-1].codes[at]] > 0
-        worded = column.matching(_PREFIX)[at] | column.labelled_total()[at]
-        patterns |= ((among_parts | ~worded) & ~columns[-1].blank()[at]).astype(np.int64) << bit
+        bare = bare.take(column.codes)
+        among_parts = np.bincount(bare.codes[parts], minlength=len(bare.values))[bare.codes[at]] > 0
+        patterns |= ((among_parts | ~worded) & ~bare.blank()[at]).astype(np.int64) << len(columns)
+        columns.append(bare)
     for pattern in np.unique(patterns[unsettled]):
         yield np.flatnonzero(patterns == pattern), [each for bit, each in enumerate(columns) if pattern >> bit & 1]

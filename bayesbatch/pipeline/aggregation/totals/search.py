@@ -69,6 +69,7 @@ class Search:
                 continue
             at, found = np.flatnonzero(chosen), compare(table, chosen, parts := left & ~chosen & ~self._suspect)
             several = found.equal & sums_several(found.stated, found.summed) & (size[at] > 1)
+            plain[at[~found.equal]] = True
             covers = self._covers(found, plain) and found.stated[VALUE, several].any()
             evidence = table.precision.evidence(found.stated[:, several], found.summed[:, several])
             label_is_enough = covers and (sign > Sign.NAME or several.sum() > 1 or evidence >= BEYOND_CHANCE / 2)

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from bayesbatch.core.arrays import Bools, Floats, Ints
-from bayesbatch.core.keys import Groups
+from bayesbatch.core.keys import KeyIndex
 from bayesbatch.core.labels import Labels
 
 ROWS, EXPOSURE, VALUE = range(3)
@@ -105,7 +105,7 @@ class Table:
     def paired(self, chosen: Ints, others: Ints, columns: Sequence[Labels]) -> tuple[Floats, Floats, Ints]:
         """The tallies of `chosen` and of `others` for each combination of labels, and each chosen entry's place."""
         both = np.concatenate([chosen, others])
-        groups = Groups((column.take(both) for column in columns), len(both))
+        groups = KeyIndex((column.take(both) for column in columns), len(both))
         own, rest = np.split(groups.ids, [len(chosen)])
         present, place = np.unique(own, return_inverse=True)
         stated, summed = (
