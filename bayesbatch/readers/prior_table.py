@@ -62,8 +62,9 @@ def read_prior_table(
             },
             index,
         ),
-        header.place.prefix,
+        header.place,
         batch.rows,
+        parameters,
     )
 
 
