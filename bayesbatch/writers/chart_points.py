@@ -8,7 +8,7 @@ import pandas as pd
 
 from bayesbatch.core.arrays import Bools, Floats, Ints
 from bayesbatch.pipeline.result import Analysis
-from bayesbatch.writers.highlights import keys_of, labels
+from bayesbatch.writers.highlights import labels
 from bayesbatch.writers.number_styles import floats
 from bayesbatch.writers.rating_factors import rating_factors
 from bayesbatch.writers.text import percent, printable
@@ -50,10 +50,14 @@ def ranked(analysis: Analysis, most: int, named: Ints) -> Plot | None:
 
 
 def by_exposure(analysis: Analysis, most: int, named: Ints) -> Plot | None:
-    """Up to `most` segments with an observed value and an estimate, from the least exposure up, chosen likewise."""
+    """Up to `most` segments with an observed value and an estimate, from the least exposure up, chosen likewise.
+
+    There is no plot if they all have the same exposure.
+    """
     exposure, observed, estimate = (floats(analysis.table, name) for name in (_size(analysis), "observed", "estimate"))
     usable = (exposure > 0) & np.isfinite(observed) & np.isfinite(estimate)
-    return _sampled(analysis, "From observed to estimate", exposure, usable, most, named)
+    plot = _sampled(analysis, "From observed to estimate", exposure, usable, most, named)
+    return plot if plot and plot.common("exposure") is None else None
 
 
 def relativities(analysis: Analysis, most: int) -> Iterator[Plot]:
@@ -104,7 +108,7 @@ def _sampled(analysis: Analysis, title: str, order: Floats, usable: Bools, most:
         return None
     table = analysis.table.take(chosen)
     points = {
-        "segment": labels(keys_of(analysis), chosen, _LONGEST_LABEL),
+        "segment": labels(analysis, chosen, _LONGEST_LABEL),
         "exposure": floats(table, _size(analysis)),
         **{name: floats(table, name) for name in _FIGURES},
         "verdict": table["verdict"].tolist() if "verdict" in table else "",

@@ -7,6 +7,7 @@ import pandas as pd
 
 from bayesbatch.core.arrays import Bools, Floats, Ints
 from bayesbatch.core.columns import Flag
+from bayesbatch.core.wording import canonical
 from bayesbatch.pipeline.result import Analysis
 from bayesbatch.writers.number_styles import floats
 from bayesbatch.writers.text import printable
@@ -77,15 +78,14 @@ def flagged(table: pd.DataFrame, flag: Flag) -> Bools:
     return table["flags"].str.contains(flag.word, regex=False, na=False).to_numpy(bool)
 
 
-def labels(keys: pd.DataFrame, segments: Ints, most: int = _LONGEST_LABEL) -> list[str]:
-    """Printable names for a few rows of a table of keys."""
-    rows = keys.take(segments).to_numpy(object).tolist()
-    return [printable(" / ".join(row) or "the whole table", most) for row in rows]
-
-
-def keys_of(analysis: Analysis) -> pd.DataFrame:
-    """The key columns of an analysis's table."""
-    return analysis.table.iloc[:, : len(analysis.settings.segment)]
+def labels(analysis: Analysis, segments: Ints, most: int = _LONGEST_LABEL) -> list[str]:
+    """Printable names for a few segments: their keys, and in brackets any columns that `keep` shows beside them."""
+    table, wanted = analysis.table, set(map(canonical, analysis.settings.keep))
+    count = len(analysis.settings.segment)
+    kept = [name for name in table.columns[count:] if canonical(name) in wanted]
+    rows = table[[*table.columns[:count], *kept]].take(segments).to_numpy(object, na_value="").tolist()
+    names = [(" / ".join(row[:count]) or "the whole table", ", ".join(filter(None, row[count:]))) for row in rows]
+    return [printable(f"{keys} ({more})" if more else keys, most) for keys, more in names]
 
 
 def _distance(table: pd.DataFrame, centre: str) -> Floats:

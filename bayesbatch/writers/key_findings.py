@@ -7,9 +7,10 @@ import pandas as pd
 
 from bayesbatch.core.arrays import Floats, Ints
 from bayesbatch.core.columns import Flag
+from bayesbatch.core.experience import segment_names
 from bayesbatch.core.wording import counted, listed
 from bayesbatch.pipeline.result import Analysis
-from bayesbatch.writers.highlights import flagged, furthest_outside, keys_of, labels, likeliest_above, verdicts
+from bayesbatch.writers.highlights import flagged, furthest_outside, labels, likeliest_above, verdicts
 from bayesbatch.writers.number_styles import floats, in_words
 from bayesbatch.writers.rating_factors import rating_factors
 from bayesbatch.writers.text import percent, printable
@@ -35,26 +36,33 @@ def key_findings(analysis: Analysis) -> Iterator[Fact]:
 def _overall(analysis: Analysis) -> str:
     table, settings, result = analysis.table, analysis.settings, analysis.result
     exposure, actual, expected = (np.nansum(floats(table, name)) for name in ("exposure", "actual", "expected"))
-    if not exposure > 0:
-        return ""
-    if not result:
-        weights = np.where(np.isfinite(estimate := floats(table, "estimate")), floats(table, "exposure"), 0)
-        mean = np.average(np.nan_to_num(estimate), weights=weights) if weights.any() else np.nan
-        return f"Weighted by exposure, {analysis.quantity} averages {in_words(mean)}." if weights.any() else ""
+    if not result or not exposure > 0:
+        return _average_estimate(analysis)
     family, rate = result.posterior.family, actual / exposure * (settings.per or 1)
     if settings.standard_error:
         return f"Weighted by precision, the mean is {in_words(rate)}."
     totals = f"Actual {in_words(actual)} on exposure of {in_words(exposure)}"
+    if settings.base_rate and expected:
+        overall = actual / expected if analysis.percent else (actual - expected) / exposure
+        against = f"{analysis.quantity} is {in_words(overall, percent=analysis.percent)}"
+        return f"{totals}, where {in_words(expected)} was expected: {against}."
     if not result.model.against_expected and result.posterior.quantity == family.mean:
         return f"{totals}: {in_words(rate, percent=analysis.percent)} ({analysis.quantity})."
-    average = f"{totals}, an average of {in_words(rate, percent=family.link == 'logit')}"
-    average += f" per {in_words(settings.per)}." if settings.per else "."
-    if not (settings.base_rate and expected):
-        return f"{average} Estimates are of {analysis.quantity}."
-    against = (
-        in_words(actual / expected, percent=True) if analysis.percent else in_words((actual - expected) / exposure)
+    average = in_words(rate, percent=family.link == "logit") + (
+        f" per {in_words(settings.per)}" if settings.per else ""
     )
-    return f"{average} {in_words(expected)} was expected, so {analysis.quantity} is {against}."
+    return f"{totals}, an average of {average}." + f" Estimates are of {analysis.quantity}." * bool(
+        result.model.quantity
+    )
+
+
+def _average_estimate(analysis: Analysis) -> str:
+    """A product has no actual total of its own."""
+    estimate, exposure = floats(analysis.table, "estimate"), floats(analysis.table, "exposure")
+    if not (known := np.isfinite(estimate) & (exposure > 0)).any():
+        return ""
+    mean = np.average(estimate[known], weights=exposure[known])
+    return f"On exposure of {in_words(exposure[known].sum())}, {analysis.quantity} averages {in_words(mean)}."
 
 
 def _factors(analysis: Analysis) -> Iterator[str]:
@@ -145,8 +153,7 @@ def _change(analysis: Analysis) -> Iterator[str]:
         yield f"Compared with {comparison.earlier}."
     for kind, keys in ("New", comparison.new), ("Missing", comparison.missing):
         if len(keys):
-            names = labels(keys, np.arange(min(len(keys), 3)), _LONGEST_NAME)
-            yield f"{kind} segments: {listed(names, total=len(keys))}."
+            yield f"{kind} segments: {segment_names(keys, np.arange(len(keys)))}."
 
 
 def _known(table: pd.DataFrame, name: str) -> Floats:
@@ -155,7 +162,7 @@ def _known(table: pd.DataFrame, name: str) -> Floats:
 
 
 def _names(analysis: Analysis, chosen: Ints, total: int) -> str:
-    return listed(labels(keys_of(analysis), chosen, _LONGEST_NAME), total=total)
+    return listed(labels(analysis, chosen, _LONGEST_NAME), total=total)
 
 
 def _are(count: int) -> str:

@@ -11,7 +11,7 @@ from bayesbatch.core.columns import Flag
 from bayesbatch.core.issues import Issue
 from bayesbatch.core.wording import counted, figure, listed
 from bayesbatch.pipeline.result import Analysis, Findings
-from bayesbatch.writers.highlights import keys_of, labels, most_named, moved_most, standing_out
+from bayesbatch.writers.highlights import labels, most_named, moved_most, standing_out
 from bayesbatch.writers.key_findings import Fact, key_findings
 from bayesbatch.writers.number_styles import NumberStyle, estimate_style, floats, number_styles
 from bayesbatch.writers.observed import on_one_scale
@@ -141,7 +141,7 @@ def _segment_tables(analysis: Analysis, most: int) -> Iterator[SummaryTable]:
     for groups, headings in (standing_out(table, most), _HEADINGS), (changes, _CHANGE_HEADINGS):
         if groups:
             figures = table.filter([name for name in headings if name not in needless])
-            titled = [(title, figures.take(at).set_axis(labels(keys_of(analysis), at))) for title, at in groups]
+            titled = [(title, figures.take(at).set_axis(labels(analysis, at))) for title, at in groups]
             shown = pd.concat(rows for _, rows in titled).dropna(axis="columns", how="all")
             yield SummaryTable("Segment", headings, number_styles(shown, quantity), titled)
 

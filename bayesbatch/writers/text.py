@@ -34,4 +34,4 @@ def fit_cell(text: str) -> str:
 def wrapped_height(text: str, width: float) -> float:
     """The height, in points, of a row that wraps the text in a column of that width."""
     lines = sum(max(1, math.ceil(len(line) / (_LETTERS_PER_DIGIT * width))) for line in text.split("\n"))
-    return min(15.0 * lines + 3, _TALLEST_ROW)
+    return min(15.0 * lines + 1, _TALLEST_ROW)

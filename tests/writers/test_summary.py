@@ -45,7 +45,7 @@ def test_a_probability_and_a_ratio_are_percentages():
     (table,) = share.summary().sections[0].tables
     assert table.styles["estimate"].text(161 / 1_002) == "16.07%"
     ratio = bayesbatch.run(data, base_rate="q", **POISSON)
-    assert "240 was expected, so actual-to-expected claims is 125%." in facts(ratio)["Overall"]
+    assert "where 240 was expected: actual-to-expected claims is 125%." in facts(ratio)["Overall"]
     assert {"Actual", "Expected"} <= set(ratio.summary().sections[0].tables[0].header)
 
 

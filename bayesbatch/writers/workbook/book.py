@@ -25,9 +25,9 @@ WRAPPED: Look = {"text_wrap": True, "valign": "top"}
 _NUMBER: Look = {"align": "right"}
 _TEXT: Look = {"align": "left", "indent": 1}
 _A4 = 9
-_WIDEST_PORTRAIT, _WIDEST_LANDSCAPE = 125, 195
+_WIDEST_PORTRAIT, _WIDEST_LANDSCAPE = 130, 195
 """The characters that fit across a page in type of about 8 points."""
-_WIDEST_TEXT, _WIDEST_PROSE, _WIDEST_FROZEN = 48, 76, 90
+_WIDEST_TEXT, _WIDEST_PROSE, _WIDEST_FROZEN = 48, 80, 90
 _UNROUNDED_WIDTH = 12
 _MEASURED_ROWS = 2_000
 _MOST_WRAPPED_ROWS = 2_000
@@ -119,7 +119,9 @@ class Book:
         # Frozen keys that fill the window would leave nothing to scroll.
         frozen = int((np.cumsum(widths[:keys]) <= _WIDEST_FROZEN).sum())
         sheet.freeze_panes(1, frozen)
-        _set_page(sheet, len(table), widths[:printed], frozen)
+        if printed:
+            sheet.print_area(0, 0, len(table), printed - 1)
+        _set_page(sheet, sum(widths[:printed]), frozen)
         return sheet
 
     def save(self, stream: BinaryIO) -> None:
@@ -146,13 +148,12 @@ def _column_width(column: pd.Series, style: NumberStyle | None, widest: float) -
     return min(max(width, len(str(column.name)) + 1.5), widest)
 
 
-def _set_page(sheet: Worksheet, rows: int, widths: list[float], keys: int) -> None:
+def _set_page(sheet: Worksheet, width: float, keys: int) -> None:
     """Turn the page for a wide table, and run on to further pages before the type would become too small to read."""
-    if sum(widths) > _WIDEST_PORTRAIT:
+    if width > _WIDEST_PORTRAIT:
         sheet.set_landscape()
-    sheet.print_area(0, 0, rows, len(widths) - 1)
     sheet.repeat_rows(0)
-    across = int(np.ceil(sum(widths) / _WIDEST_LANDSCAPE))
+    across = int(np.ceil(width / _WIDEST_LANDSCAPE))
     sheet.fit_to_pages(across, 0)
     if keys and across > 1:
         sheet.repeat_columns(0, keys - 1)

@@ -103,8 +103,10 @@ def _bars(book: Book, plot: Plot, cells: _Cells) -> Any:
     intervals: Options = {"type": "custom", "line": {"color": palette.INK, "width": 1}}
     for side, column in (("minus", "to_lower"), ("plus", "to_upper")):
         intervals |= {f"{side}_values": cells.reference(column), f"{side}_data": cells.values(column)}
-    fills = [{"fill": {"color": palette.VERDICTS.get(verdict, palette.RULE)}} for verdict in plot.points["verdict"]]
-    look = {"x_error_bars": intervals, "points": fills, "fill": {"color": palette.RULE}, "gap": 45}
+    fills = [
+        {"fill": {"color": palette.VERDICTS.get(verdict, palette.LIGHT_GREY)}} for verdict in plot.points["verdict"]
+    ]
+    look = {"x_error_bars": intervals, "points": fills, "fill": {"color": palette.LIGHT_GREY}, "gap": 45}
     chart.add_series(cells.series("segment", "estimate") | look)
     names = _axis("") | {"reverse": True, "interval_unit": 1, "major_tick_mark": "none", "crossing": "max"}
     chart.set_y_axis(names | {"line": {"color": palette.INK}, "num_font": {"size": 9, "color": palette.INK}})

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import pandas as pd
 
 from bayesbatch.core.columns import BACKTEST_COLUMNS, PRIOR_FIT_COLUMNS, Flag, declared
+from bayesbatch.core.wording import listed
 from bayesbatch.pipeline.result import Analysis, Findings
 from bayesbatch.writers.summary import flag_counts
 from bayesbatch.writers.text import percent
@@ -54,7 +55,7 @@ def guide_table(findings: Findings, sheets: Sequence[str]) -> pd.DataFrame:
 def _own_terms(analysis: Analysis) -> Iterator[Entry]:
     settings, topic = analysis.settings, f"On {analysis.sheet}"
     if settings.segment:
-        yield topic, ", ".join(settings.segment), "The keys that name each segment, as text."
+        yield topic, "keys", f"Each segment is named by {listed(settings.segment)}, as text."
     if "estimate" in analysis.table:
         yield topic, "estimate", f"Measures {analysis.quantity}."
     if "lower" in analysis.table:

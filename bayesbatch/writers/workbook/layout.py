@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import BinaryIO
 
+import numpy as np
 import pandas as pd
 
 from bayesbatch.core.issues import Issue, issue_table
@@ -58,8 +59,10 @@ def write_workbook(findings: Findings, folder: Path, stream: BinaryIO) -> None:
         if len(history) > _PRINTED_HISTORY:
             sheet.print_area(0, 0, _PRINTED_HISTORY, history.shape[1] - 1)
             sheet.set_footer(f"&L&A: the first {_PRINTED_HISTORY} of {len(history):,} rows&RPage &P of &N")
-    book.add_table("Guide", guide_table(findings, [*book.headers, "Run"]), prose="meaning")
-    book.add_table("Run", _with_contents(findings.run_record(folder), book), prose="value")
+    guide = book.add_table("Guide", guide_table(findings, [*book.headers, "Run"]), prose="meaning", filtered=False)
+    guide.set_portrait()
+    guide.fit_to_pages(1, 1)
+    _add_run(book, findings.run_record(folder), pages=max(len(findings.analyses), 1))
     book.save(stream)
 
 
@@ -77,10 +80,12 @@ def _add_issues(book: Book, problems: Sequence[Issue]) -> Worksheet:
     return book.add_table("Issues", issue_table(problems), prose="message")
 
 
-def _with_contents(run: pd.DataFrame, book: Book) -> pd.DataFrame:
-    """The Run table with a row for each sheet and its header, by which a rerun can tell what a user has added."""
-    headers = book.headers | {"Run": list(run.columns)}
-    rows = [
-        (f"sheet:{name}", json.dumps(titles, ensure_ascii=False) if titles else "") for name, titles in headers.items()
-    ]
-    return pd.concat([run, pd.DataFrame(rows, columns=run.columns)], ignore_index=True)
+def _add_run(book: Book, record: pd.DataFrame, pages: int) -> None:
+    """The Run table gains a row for each sheet and its header, by which a rerun can tell what a user has added."""
+    headers = book.headers | {"Run": list(record.columns)}
+    rows = [(f"sheet:{name}", json.dumps(each, ensure_ascii=False) if each else "") for name, each in headers.items()]
+    table = pd.concat([record, pd.DataFrame(rows, columns=record.columns)], ignore_index=True)
+    sheet = book.add_table("Run", table, prose="value", filtered=False)
+    # What follows the last setting is for programs, and is not printed.
+    sheet.print_area(0, 0, int(np.flatnonzero(record["name"].str.endswith("defaults"))[-1]), 1)
+    sheet.fit_to_pages(1, pages)

@@ -11,7 +11,7 @@ from bayesbatch.writers.text import wrapped_height
 from bayesbatch.writers.workbook.book import HEADER, WRAPPED, Book, number_width
 from bayesbatch.writers.workbook.page import RULED, Page
 
-_PAGE_WIDTH = 104
+_PAGE_WIDTH = 98
 _LABEL_WIDTH = 17
 
 
