@@ -154,10 +154,10 @@ def test_several_analyses_and_their_product(tmp_path):
         (
             {
                 "a": {"level": 0.9},
-                "b": {"family": "geometric", "prior": "jeffreys", "quantity": "probability"},
+                "b": {"family": "kernel", "prior": "conjugate(eta=1, tau=1)"},
                 "c": {"family": "product(a, b)"},
             },
-            "leave quantity out for b",
+            "b, whose family is kernel, has no mean",
         ),
     ],
 )

@@ -4,6 +4,7 @@ import pytest
 from scipy import stats
 
 import bayesbatch
+from tests.api.test_history import AMOUNTS, COUNTS, MEANS, portfolio
 from tests.tables import JOB, errors_of
 
 
@@ -77,3 +78,22 @@ def test_the_verdict_reports_coverage_among_the_largest_segments():
     assert "intervals held" in " ".join(
         bayesbatch.backtest(two_years(exposure, claims, claims), **JOB).backtest.verdict
     )
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        COUNTS,
+        AMOUNTS,
+        MEANS | {"exposure": "exposure"},
+        {"family": "binomial", "value": "claims", "exposure": "trials"},
+    ],
+)
+def test_one_base_rate_for_all_leaves_the_predicted_totals_as_they_were(job):
+    data, job = (
+        portfolio(np.random.default_rng(5)).assign(tariff=0.1),
+        {"segment": "class", "convention": "total"} | job,
+    )
+    plain, based = (bayesbatch.backtest(data, **job, base_rate=rate).results for rate in (None, "tariff"))
+    assert based["actual_to_predicted"][:2].tolist() == pytest.approx(plain["actual_to_predicted"][:2].tolist())
+    assert based["actual_to_predicted"].tolist() == pytest.approx(plain["actual_to_predicted"].tolist(), rel=0.02)

@@ -183,7 +183,7 @@ def _other_columns(table: AggregatedTable, earlier: StoredAnalysis, settings: Se
 
 
 def _restated(tables: Sequence[AggregatedTable], earlier: StoredAnalysis, settings: Settings) -> list[str]:
-    """The earlier periods that the new data replaces. One that it repeats without `restate`, or may overlap, is refused."""
+    """The earlier periods that the new data replaces. A repeat with no `restate`, or an overlap, is refused."""
     if not earlier.record.periods:
         if settings.restate:
             raise _cannot(settings, f"restate replaces periods, and {earlier.where} has none")

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayesbatch.core.arrays import Floats
-from bayesbatch.core.columns import in_order
+from bayesbatch.core.columns import declared, in_order
 from bayesbatch.core.experience import Experience, segment_name
 from bayesbatch.core.issues import Code, Issue, refusal
 from bayesbatch.core.keys import locate_rows
@@ -54,7 +54,8 @@ def compared(
         table = table.assign(**_new_data(analysis.result, combine(added, analysis.settings, []), previous))
     gone = np.setdiff1d(np.arange(len(before)), at)
     comparison = Comparison(file_name, keys[at < 0].reset_index(drop=True), before.iloc[gone].reset_index(drop=True))
-    return replace(analysis, table=table[[*names, *in_order(table.columns[len(names) :])]], comparison=comparison)
+    labels = [name for name in table.columns if name in names or not declared(name)]
+    return replace(analysis, table=table[[*labels, *in_order(table.columns.drop(labels))]], comparison=comparison)
 
 
 def _new_data(result: AnalysisResult, new: Experience, previous: Floats) -> dict[str, Floats]:

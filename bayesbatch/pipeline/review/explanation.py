@@ -260,7 +260,7 @@ def explain_product(settings: Settings, row: Row, factors: Mapping[str, tuple[Mo
     means, described = [], []
     for name, (model, each) in factors.items():
         family, mean = model.family, each.number("estimate")
-        if family.transform_to(model.quantity) != family.mean or (model.against_expected and family.link == "identity"):
+        if family.transform_to(model.quantity) != family.mean:
             described.append(f"{name} reports another quantity, and its posterior mean per unit is used instead.")
             mean = math.nan
         elif model.against_expected:
