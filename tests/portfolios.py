@@ -92,7 +92,7 @@ class Inference:
 
 
 def model_of(family, prior, table=None, **chosen):
-    issues = []
+    issues, chosen = [], {"factors": (), "origins": {"factors": "test"}} | chosen
     model = build_model(Settings(family=family, prior=prior, **chosen), table, issues)
     stop_on_errors(issues)
     return model

@@ -8,15 +8,16 @@ Prints the tables of docs/fitted-priors.md, and fails if a bound that the page p
 import argparse
 import sys
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
+from operator import itemgetter
 
 import numpy as np
 
 from bayesbatch.core.arrays import Floats
 from bayesbatch.core.experience import Experience
 from bayesbatch.core.issues import InputError
-from tests.portfolios import experience_of, infer_from
+from tests.portfolios import cells_of, experience_of, infer_from
 
 SEGMENTS = (8, 20, 200)
 SPREADS = {"none": 0.0, "small": 0.2, "large": 0.7}
@@ -96,11 +97,49 @@ def lines(random: np.random.Generator, count: int, spread: float) -> tuple[Exper
     return experience_of(*_measured(random, means[:, :-1])), means[:, -1]
 
 
+def lognormal_claims(random: np.random.Generator, count: int, spread: float) -> tuple[Experience, Floats]:
+    """Single claims with a sigma of 1.2, about 30 to a segment."""
+    mean, claims = 1000 * multiples(random, count, spread), np.ceil(sizes(random, count, 30)).astype(int)
+    segment = np.repeat(np.arange(count), claims)
+    amounts = mean[segment] * random.lognormal(-0.72, 1.2, len(segment))
+    cells = cells_of(segment, amounts, np.ones(len(segment)))
+    return replace(experience_of(mean, claims), cells=cells).merged("segment"), mean
+
+
+def clustered_counts(random: np.random.Generator, count: int, spread: float) -> tuple[Experience, Floats]:
+    """Events that come in clusters of geometric size, which makes the dispersion 3. The typed prior is the true one."""
+    rate, exposure = random.gamma(4, 1 / 40, count), sizes(random, count, 1000 * spread)[:, None] * np.ones(PERIODS)
+    clusters = random.poisson(rate[:, None] * exposure / 2)
+    return experience_of(clusters + random.negative_binomial(clusters + 1e-12, 0.5), exposure), rate
+
+
+def rising_counts(random: np.random.Generator, count: int, spread: float) -> tuple[Experience, Floats]:
+    """About 200 events a segment and year, rising by 5% a year."""
+    rate, exposure = 0.1 * multiples(random, count, spread), sizes(random, count, 2000)[:, None] * np.ones(PERIODS)
+    counts = random.poisson(rate[:, None] * exposure[:, :1] * 1.05 ** np.arange(PERIODS + 1))
+    return experience_of(counts[:, :-1], exposure), counts[:, -1]
+
+
+def false_alarms(segments: int, events: float, portfolios: int) -> float:
+    """The share of pure Poisson portfolios, with very unequal cells, that are called overdispersed."""
+    random, alarms = np.random.default_rng(segments), []
+    for _ in range(portfolios):
+        exposure = events * random.lognormal(-2, 2, (segments, PERIODS))
+        counts = random.poisson(multiples(random, segments, 0.5)[:, None] * exposure)
+        alarms.append(
+            infer_from("poisson", experience_of(counts, exposure), "jeffreys").result.dispersion.overdispersed
+        )
+    return float(np.mean(alarms))
+
+
 @dataclass(frozen=True)
 class Case:
     family: str
     prior: str
     simulate: Simulation
+    predicts: bool = False
+    """Whether the truth is next year's total, on an average year's exposure."""
+    title: str = ""
 
     def coverage(self, segments: int, spread: float, portfolios: int, **settings: object) -> float:
         """The share of true values inside their intervals. A portfolio too thin to fit gives none."""
@@ -108,10 +147,14 @@ class Case:
         for _ in range(portfolios):
             experience, truth = self.simulate(random, segments, spread)
             try:
-                columns = infer_from(self.family, experience, self.prior, **settings).columns()
+                inference = infer_from(self.family, experience, self.prior, **settings)
             except InputError:
                 continue
-            inside.append((columns["lower"] <= truth) & (truth <= columns["upper"]))
+            if self.predicts:
+                _, lower, upper = inference.predict(experience.exposure / PERIODS)
+            else:
+                lower, upper = itemgetter("lower", "upper")(inference.columns())
+            inside.append((lower <= truth) & (truth <= upper))
         return float(np.mean(inside))
 
 
@@ -123,6 +166,13 @@ CASES = [
     Case("normal", "trend", lines),
 ]
 SPARSE_CASES = [Case("poisson", "fit", sparse_poisson), Case("binomial", "fit", sparse_binomial)]
+WRONG_MODELS = [
+    Case("gamma", "fit", lognormal_claims, title="Lognormal claims"),
+    Case("gamma(shape=2)", "fit", lognormal_claims, title="Lognormal claims"),
+    Case("poisson", "fit", rising_counts, predicts=True, title="Next year's total, under a 5% trend"),
+]
+CLUSTERED = [Case("poisson", "gamma(shape=4, rate=40)", clustered_counts, title="Clustered counts")]
+EVENTS = {"10 events a year": 0.1, "100 events a year": 1.0}
 
 
 def table(
@@ -135,7 +185,7 @@ def table(
     for case in cases:
         found = [case.coverage(count, spreads[name], portfolios, **settings) for count, name in cells]
         figures = " | ".join(f"{100 * each:.1f}" for each in found)
-        print(f"| `{case.prior}` | `{case.family}` | {figures} |", flush=True)
+        print(f"| {case.title + ': ' if case.title else ''}`{case.prior}` | `{case.family}` | {figures} |", flush=True)
         yield from ((*cell, each) for cell, each in zip(cells, found, strict=True))
 
 
@@ -146,10 +196,14 @@ def main() -> int:
     options = parser.parse_args()
     settings = {"prior_uncertainty": not options.known_prior}
     figures = list(table(CASES, SPREADS, options.portfolios, **settings))
-    list(table(SPARSE_CASES, WIDE_SPREADS, options.portfolios, **settings))
+    for cases, spreads in ((SPARSE_CASES, WIDE_SPREADS), (WRONG_MODELS, SPREADS), (CLUSTERED, EVENTS)):
+        found = list(table(cases, spreads, options.portfolios, **settings))
+        figures += [(count, "", each) for count, _, each in found]
+    alarms = [false_alarms(count, events, options.portfolios) for count, events in product(SEGMENTS, (0.2, 1, 5))]
+    print(f"\nSparse Poisson data was called overdispersed in at most {max(alarms):.1%} of runs.")
     broken = sum(each < LEAST or (each > MOST and (count, name) == (200, "large")) for count, name, each in figures)
-    print(f"\n{broken} of {len(figures)} figures in the first table are out of bounds.")
-    return int(broken > 0 and not options.known_prior)
+    print(f"\n{broken} of {len(figures)} figures are out of bounds.")
+    return int((broken > 0 or max(alarms) > 0.01) and not options.known_prior)
 
 
 if __name__ == "__main__":

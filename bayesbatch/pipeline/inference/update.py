@@ -71,7 +71,7 @@ def infer(model: Model, experience: Experience, ahead: float = 1.0) -> AnalysisR
         outlook = Outlook(
             factor or 1, *(levels.forecast(follow=prior.takes_period_levels) if levels and fitted.additive else ())
         )
-        interval = fit.interval and _inflated(fit.interval, dispersion.inflation).take(rows)
+        interval = (wide := _interval(fit, dispersion)) and wide.take(rows)
         updates.append(
             Update(
                 segments,
@@ -113,10 +113,17 @@ def _fit(
         raise settings.refusal("prior", f"{opening}: {error.reason}. {remedy}", error.code) from None
 
 
-def _inflated(distribution: Distribution, factor: float) -> Distribution:
-    """The distribution with the same mean and so many times the variance, where its range allows that."""
-    if factor == 1:
-        return distribution
-    mean, sd = distribution.moments()
-    wider = IDENTITY.matching(type(distribution), mean, sd * factor**0.5)
-    return wider.where(wider.proper, distribution)
+def _interval(fit: Fit, dispersion: Dispersion) -> Distribution | None:
+    """The fit's interval, allowing as well for a noise that had to be measured."""
+    if not (interval := fit.interval):
+        return None
+    if dispersion.inflation != 1:
+        mean, sd = interval.moments()
+        wider = IDENTITY.matching(type(interval), mean, sd * dispersion.inflation**0.5)
+        interval = wider.where(wider.proper, interval)
+    if dispersion.family.conjugate and not dispersion.family.conjugate.statistic_rises:
+        # The mean is then a reciprocal, whose upper limit is 40 times its centre at a shape of 1, and 1e15 at 0.1.
+        (shape, other), (plain, _) = interval.parameters.values(), fit.posterior.parameters.values()
+        factor = np.maximum(np.minimum(plain, 1) / shape, 1)
+        interval = type(interval)(shape * factor, other * factor)
+    return interval
