@@ -130,6 +130,3 @@ def _later_spellings(spellings: pa.Array, same: Labels) -> tuple[pa.Array, list[
     spelled, later = spellings.take(first), np.delete(np.arange(len(spellings)), first)
     pairs = zip(spelled.take(same.codes[later]).to_pylist(), spellings.take(later).to_pylist(), strict=True)
     return spelled, list(pairs)
-
-
-Groups = KeyIndex

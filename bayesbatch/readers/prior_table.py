@@ -47,7 +47,9 @@ def read_prior_table(
     if analysis is not None:
         batch, strangers = _for_analysis(batch, analysis, settings.analysis, analyses)
         issues += strangers
-    issues += [_unknown(header, at, settings, keyed=bool(keys)) for at in others if not batch.labels[at].blank().all()]
+    others = [at for at in others if not batch.labels[at].blank().all()]
+    keys |= {header.names[at]: at for at in _further_keys(batch, list(keys.values()), others, settings)}
+    issues += [_unknown(header, at, settings) for at in others if at not in keys.values()]
     stop_on_errors(issues)
     warnings += issues
     if not len(batch):
@@ -87,16 +89,35 @@ def _for_analysis(batch: Batch, column: int, name: str, analyses: Sequence[str])
     return batch.take(np.flatnonzero(applies[labels.codes])), issues
 
 
-def _unknown(header: Header, column: int, settings: Settings, *, keyed: bool) -> Issue:
-    """The issue for an unknown column: an error if it may be a key or a misspelt parameter, and else a warning."""
+def _further_keys(batch: Batch, keys: Sequence[int], others: Sequence[int], settings: Settings) -> list[int]:
+    """The other columns by which rows are matched: those that describe a segment, such as its type.
+
+    They are the ones that a setting names, or all of them if the rows cannot otherwise be told apart.
+    """
+    described = {*map(canonical, (*settings.keep, *settings.prior_by, *settings.factors))}
+    names = batch.place.headers
+    named = [at for at in others if canonical(names[at]) in described]
+    rows = pd.DataFrame({at: batch.labels[at].series() for at in (*keys, *named)})
+    if len(rows.columns) and not rows.duplicated().any():
+        return named
+    return [at for at in others if at in named or (names[at] and not _meant_for(names[at], settings))]
+
+
+def _meant_for(name: str, settings: Settings) -> str:
+    return suggestion(name, [*settings.segment, *PARAMETER_NAMES, "distribution", "analysis"])
+
+
+def _unknown(header: Header, column: int, settings: Settings) -> Issue:
+    """The issue for an unknown column: an error if it may be a misspelt key or parameter, and else a warning."""
     name = header.names[column]
-    near = suggestion(name, [*settings.segment, *PARAMETER_NAMES, "distribution", "analysis"])
+    near = _meant_for(name, settings)
     found = f"The column {quoted(name)} is neither a key column nor a parameter"
     where = header.place.cell(header.line.row, column)
     if not name:
         return Issue(
             Code.BAD_PRIOR, where, "This column has no header. If it holds keys, give it the key column's name."
         )
-    if near or not keyed:
+    if near:
         return Issue(Code.BAD_PRIOR, where, f"{found}.{near} If it is only a remark, name it notes.")
-    return warning(Code.BAD_PRIOR, where, f"{found}, so it was ignored. If it is only a remark, name it notes.")
+    remedy = "To match on it, add it to keep. If it is only a remark, name it notes."
+    return warning(Code.BAD_PRIOR, where, f"{found}, so it was ignored. {remedy}")

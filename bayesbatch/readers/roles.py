@@ -9,8 +9,7 @@ from bayesbatch.core.table import Measure, Roles
 from bayesbatch.core.terms import columns_of, parse_terms
 from bayesbatch.core.wording import canonical, quoted
 from bayesbatch.families import Family
-from bayesbatch.readers.batches import read_batches
-from bayesbatch.readers.grid import Grid, Wanted
+from bayesbatch.readers.grid import Grid
 from bayesbatch.readers.header import Header, Need, find_header
 from bayesbatch.readers.period_column import LabelReader, find_period
 from bayesbatch.readers.wide import pair_columns
@@ -34,6 +33,8 @@ def _need(settings: Settings, name: str, *usual: str) -> Need:
     given = getattr(settings, name)
     also = {"exposure": " (1 if each row is one unit)", "segment": " (none for one segment)", "period": " (or none)"}
     remedy = f"To name the column, {settings.remedy(name)}{also.get(name, '')}"
+    if name == "keep" and name not in settings.origins:
+        remedy = "In the table of priors it is neither a key column nor a parameter. If it is a remark, name it notes"
     if isinstance(given, tuple):
         return Need(usual, remedy)
     return Need([given], remedy) if given else _usual_need(usual, remedy)
@@ -64,7 +65,7 @@ def needs(settings: Settings, family: Family) -> list[Need]:
 
 
 def assign_roles(
-    header: Header, settings: Settings, family: Family, *, periods_matter: bool, read: LabelReader | None = None
+    header: Header, settings: Settings, family: Family, *, periods_matter: bool, read: LabelReader
 ) -> Roles:
     """Match the settings to the header, refusing to guess between columns.
 
@@ -94,7 +95,6 @@ def assign_roles(
     else:
         roles = replace(roles, measures=(_measure(header, settings, family, [*keys, roles.base_rate]),))
         if not settings.period:
-            read = read or (lambda columns: read_batches(header, Wanted(columns, set()), settings))
             period, warnings = find_period(header, roles, settings, read, matters=periods_matter)
             roles = replace(roles, period=period, warnings=tuple(warnings))
         elif canonical(settings.period) != "none":

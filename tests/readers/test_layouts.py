@@ -179,3 +179,19 @@ def test_twins_must_agree_to_the_last_row():
     frame = pd.concat([FRAME] * 10, ignore_index=True).assign(**{"report year": lambda rows: rows["year"]})
     frame.loc[59, "report year"] = 2026
     assert '"year" or "report year" could be the period' in refusal_of(frame, **DECAYED)
+
+
+@pytest.mark.parametrize("keep", [None, "terrain"])
+@pytest.mark.parametrize(
+    "priors",
+    [
+        {"terrain": ["flat", "steep"], "shape": [1, 3], "rate": 10},
+        {"segment": ["", "", "Coast"], "terrain": ["flat", "steep", ""], "shape": [1, 3, 1], "rate": 10},
+    ],
+)
+def test_a_table_of_priors_may_be_matched_on_a_column_that_describes_segments(priors, keep):
+    frame = FRAME.assign(terrain=["", "", "steep", "steep", "flat", "flat"])
+    frame = frame if "segment" in priors else frame.replace({"": "flat"})
+    job = {"prior": None, "prior_table": pd.DataFrame(priors), "keep": keep}
+    assert run(frame, **job).results["prior_estimate"].tolist() == pytest.approx([0.1, 0.3, 0.1])
+    assert "No column is named terrain" in refusal_of(FRAME, **job)
