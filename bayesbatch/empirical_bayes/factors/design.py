@@ -96,9 +96,9 @@ class Design:
         self.slices = [
             slice(start, start + blocks[number].size) for number, start in sorted(zip(order, starts, strict=True))
         ]
-        # By wide block, narrow block and row: the row's place in a flattened matrix of wide by narrow effects.
-        wide_columns = self.wide.columns.take(self.wide.pattern, axis=1)
-        self._places = wide_columns[:, None] * self.narrow.size + self.narrow.columns.take(self.narrow.pattern, axis=1)
+        # By wide block, narrow block and row: the row's place in that wide block's flattened rows of the corner.
+        levels = np.array([block.codes for block in ordered[:wide_count]], dtype=np.intp)
+        self._places = levels[:, None] * self.narrow.size + self.narrow.columns.take(self.narrow.pattern, axis=1)
         self._values = self.narrow.values.take(self.narrow.pattern, axis=1)
 
     def times(self, effects: Floats) -> Floats:
@@ -111,9 +111,14 @@ class Design:
     def cross(self, weight: Floats) -> Floats:
         """The corner of Z′WZ that has a row for each wide effect and a column for each narrow one."""
         weighted, shape = self._values * weight, (self.wide.size, self.narrow.size)
-        return np.add.reduce([totals(places, weighted, shape[0] * shape[1]) for places in self._places]).reshape(shape)
+        corner = np.zeros(shape)
+        for places, block in zip(self._places, self.wide.slices, strict=True):
+            corner[block] = totals(places, weighted, corner[block].size).reshape(corner[block].shape)
+        return corner
 
     def bilinear(self, matrix: Floats) -> Floats:
         """Each row's (wide entries)′·M·(narrow entries)."""
-        by_row: Floats = np.einsum("wnr,nr->r", matrix.take(self._places), self._values)
+        by_row = np.zeros(len(self.wide.pattern))
+        for places, block in zip(self._places, self.wide.slices, strict=True):
+            by_row += np.einsum("nr,nr->r", matrix[block].take(places), self._values)
         return by_row

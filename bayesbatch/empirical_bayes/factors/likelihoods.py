@@ -13,6 +13,8 @@ from scipy import special
 from bayesbatch.core.arrays import Floats
 from bayesbatch.numerics.special import digamma_difference, log_gamma_difference, log_peak_mass
 
+_TINY = np.finfo(float).tiny
+
 
 class Expansion(NamedTuple):
     """A log density, and for each element of x its first derivative, minus its second, and minus its third."""
@@ -36,7 +38,11 @@ class LogDensity(ABC):
 
     def information(self, x: Floats, t: float, weight: Floats, score_change: Floats) -> float:
         """Twice the average information about t if x were known. `score_change` is the score's derivative in t."""
-        return float(score_change @ (score_change / (weight + np.finfo(float).tiny)))
+        return float(score_change @ (score_change / np.maximum(weight, self.usual_weight(x, t) + _TINY)))
+
+    def usual_weight(self, x: Floats, t: float) -> Floats:
+        """The quasi-likelihood's weight, where the observed one can be next to nothing, or negative."""
+        return np.zeros(1)
 
 
 @dataclass(frozen=True)
@@ -82,6 +88,9 @@ class LogGammaEffects(LogDensity):
         after = shape + self.count
         return float((log_peak_mass(shape) - t - log_peak_mass(after) - np.log(after) / 2).sum())
 
+    def usual_weight(self, x: Floats, t: float) -> Floats:
+        return np.exp([-t])
+
 
 @dataclass(frozen=True)
 class Poisson(LogDensity):
@@ -114,6 +123,10 @@ class NegativeBinomial(LogDensity):
     def normaliser(self, t: float) -> float:
         less, more = np.minimum(self._distinct, np.exp(-t)), np.maximum(self._distinct, np.exp(-t))
         return float(self._repeats @ (log_gamma_difference(more, less) - special.gammaln(less)))
+
+    def usual_weight(self, x: Floats, t: float) -> Floats:
+        mean = self.exposure * np.exp(x)
+        return mean / (1 + mean * float(np.exp(t)))
 
 
 @dataclass(frozen=True)
@@ -149,11 +162,10 @@ class BetaBinomial(LogDensity):
         weight_slope = -slope * (slope * (slope * third + 3 * skew * second) + (1 - 6 * p * q) * first)
         return Expansion(value, slope * first, -slope * (slope * second + skew * first), weight_slope)
 
-    def information(self, x: Floats, t: float, weight: Floats, score_change: Floats) -> float:
-        """The observed weight can be zero or negative, so the quasi-likelihood's stands in for it."""
+    def usual_weight(self, x: Floats, t: float) -> Floats:
         size, trials = np.exp(-t) / self.unit, self.successes + self.failures
-        usual = trials * special.expit(x) * special.expit(-x) * (size + 1) / (size + trials)
-        return super().information(x, t, np.maximum(weight, usual), score_change)
+        usual: Floats = trials * special.expit(x) * special.expit(-x) * (size + 1) / (size + trials)
+        return usual
 
 
 @dataclass(frozen=True)

@@ -58,9 +58,9 @@ class Hessian:
         """H⁻¹·right, for a matrix with a row for each effect."""
         wide, narrow = np.split(right, [self.design.wide.size])
         regression, complement = self._elimination
-        np.linalg.cholesky(complement)
-        narrow = np.linalg.solve(complement, narrow - regression.T @ wide)
-        return np.concatenate([wide / self.diagonal[:, None] - regression @ narrow, narrow])
+        np.linalg.cholesky(complement)  # raises unless it is positive definite
+        solved = np.linalg.solve(complement, narrow - regression.T @ wide)
+        return np.concatenate([wide / self.diagonal[:, None] - regression @ solved, solved])
 
     def covariance(self) -> Covariance:
         design, (regression, complement) = self.design, self._elimination

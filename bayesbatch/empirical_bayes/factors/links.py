@@ -151,7 +151,8 @@ def _share_of_shapes(shapes: Floats, variance: Floats) -> Floats:
     That sum is the variance of a gamma's logarithm, or of a beta's logit. On log scales it is nearly a straight
     line in the multiple, so a few steps of Newton's method give full precision.
     """
-    share, (trigamma, tetragamma) = np.ones(len(variance)), polygammas(shapes)
+    share: Floats = np.ones(len(variance))
+    trigamma, tetragamma = polygammas(shapes)
     goal = trigamma.sum(axis=0) + variance
     while np.nanmax(np.abs(miss := np.log(goal / trigamma.sum(axis=0))), initial=0) > 1e-8:
         share *= np.exp(miss * trigamma.sum(axis=0) / (share * shapes * tetragamma).sum(axis=0))

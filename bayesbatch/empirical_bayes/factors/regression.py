@@ -1,14 +1,17 @@
 """From terms to the blocks of a mixed model, and from its solution to the Relativities table."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from bayesbatch.core.arrays import Floats
+from bayesbatch.core.arrays import Floats, Ints
 from bayesbatch.core.issues import Code
 from bayesbatch.core.terms import Term
 from bayesbatch.core.wording import canonical, figure, quoted
@@ -21,6 +24,7 @@ from bayesbatch.families import Family
 MOST_TERMS = 20
 MOST_LEVELS = 2_000_000
 """Levels of all the terms together."""
+_LEADING_NUMBER = re.compile(r"[<>≤≥=(\[ ]*(-?\d+\.?\d*)")
 _SLOPE_SD = 5.0
 """The prior's standard deviation for the slope on a standardised covariate."""
 
@@ -61,17 +65,18 @@ def coded_terms(terms: Sequence[Term], table: pd.DataFrame, exposure: Floats) ->
 
 
 def _factor(term: Term, columns: "list[pd.Series[Any]]", exposure: Floats) -> CodedTerm | None:
-    """Levels are in order of first appearance or, where they all start with a number, of that."""
-    codes = []
-    for column in columns:
-        code, labels = pd.factorize(column, use_na_sentinel=False)
-        leading = pd.to_numeric(labels.astype("str").str.extract(r"^[<>≤≥=(\[ ]*(-?\d+\.?\d*)", expand=False))
-        codes.append(code if leading.hasnans else np.argsort(np.argsort(leading, kind="stable"))[code])
-    code, example = combinations(codes, len(exposure))
+    code, example = combinations([_ranks(column) for column in columns], len(exposure))
     if np.count_nonzero(totals(code, exposure, len(example))) < 2:
         return None
-    first, *others = (column.take(example).astype("str").reset_index(drop=True) for column in columns)
-    return CodedTerm(term.name, Block(code, len(example)), first.str.cat(others, sep=" / ") if others else first)
+    labels = [column.take(example).astype("str").reset_index(drop=True) for column in columns]
+    return CodedTerm(term.name, Block(code, len(example)), reduce(lambda left, right: left + " / " + right, labels))
+
+
+def _ranks(column: "pd.Series[Any]") -> Ints:
+    """Each row's level, numbered in order of first appearance or, if all start with a number as bands do, by that."""
+    code, labels = pd.factorize(column, use_na_sentinel=False)
+    numbers = [float(found[1]) for found in takewhile(bool, map(_LEADING_NUMBER.match, map(str, labels))) if found]
+    return np.argsort(np.argsort(numbers, kind="stable"))[code] if len(numbers) == len(labels) else code
 
 
 def _covariate(term: Term, column: "pd.Series[Any]", exposure: Floats) -> CodedTerm | None:

@@ -23,7 +23,8 @@ _START, _LEAST, _GREATEST = -3.0, -25.0, 12.0
 _LONGEST_STEP = 2.0
 _MOST_STEPS = 100
 _MOST_HALVINGS = 12
-_DIFFERENCE = 1e-3
+_DIFFERENCE = 1e-4
+_ROUNDING = 1e-13
 _LEAST_INFORMATION = 0.25
 """No log variance is given a standard error above 2."""
 _QUICK_WORK, _MOST_WORK, _MOST_ENTRIES = 5e8, 5e10, 2e7
@@ -63,6 +64,8 @@ class Solution:
     sensitivity: Floats
     """The derivative of each effect in each log variance."""
     criterion: float
+    rounding: float
+    """How far rounding may have moved the criterion."""
     gradient: Floats
     information: Floats
     exact: bool = True
@@ -124,30 +127,24 @@ class _Search:
         curvature = here.information
         for _ in range(_MOST_STEPS):
             step, free = np.zeros(len(curvature)), (here.log_variances > _LEAST) | (here.gradient > 0)
-            step[free] = np.linalg.solve(curvature[np.ix_(free, free)], here.gradient[free])
-            if step @ here.gradient < self.tolerance:
+            # The added curvature shortens long steps, and vanishes at the peak.
+            damped = curvature + np.diag(np.abs(here.gradient) / _LONGEST_STEP)
+            step[free] = np.linalg.solve(damped[np.ix_(free, free)], here.gradient[free])
+            if step @ here.gradient < self.tolerance + here.rounding:
                 return here
-            there = self._line_search(here, step)
+            there = self._line_search(here, step / max(1, np.abs(step).max() / _LONGEST_STEP))
             if there.log_variances.max() > _GREATEST:
                 break
             moved, fall = there.log_variances - here.log_variances, here.gradient - there.gradient
-            if np.abs(moved).max() < 0.5 and fall @ moved > 0:
-                foreseen = curvature @ moved
-                curvature = curvature + np.outer(fall, fall) / (fall @ moved)
-                curvature -= np.outer(foreseen, foreseen) / (foreseen @ moved)
-            else:
-                curvature = there.information
-            here = there
+            here, curvature = there, _bfgs(curvature, moved, fall) if np.abs(moved).max() < 0.5 else there.information
         raise NotConverged
 
     def _line_search(self, here: Solution, step: Floats) -> Solution:
-        clipped = np.clip(step, -_LONGEST_STEP, _LONGEST_STEP)
-        step = clipped if clipped @ here.gradient > 0 else step * _LONGEST_STEP / np.abs(step).max()
         for _ in range(_MOST_HALVINGS):
             step = np.maximum(step, _LEAST - here.log_variances)
             guess = here.effects + here.sensitivity @ step if np.abs(step).max() < 1 else here.effects
             there = self._evaluate(here.log_variances + step, guess)
-            if there.criterion >= here.criterion - 10 * self.tolerance - _rounding(here.criterion):
+            if there.criterion >= here.criterion - 10 * self.tolerance - here.rounding:
                 return there
             step = step / 2
         raise NotConverged
@@ -179,13 +176,13 @@ class _Search:
                 step = self.hessian(self.design, data.weight, precision).solve(score)[:, 0]
             except LinAlgError:  # away from its peak, the beta-binomial need not be concave
                 step = self.hessian(self.design, np.abs(data.weight), precision).solve(score)[:, 0]
-            length = np.abs(step).max()
+            length, gain = np.abs(step).max(), step @ score[:, 0]
             step /= max(1, length / _LONGEST_STEP)
             for _ in range(_MOST_HALVINGS):
                 parts = self._expand(log_variances, effects + step)
-                if length**2 < self.tolerance:
+                if length**2 * max(gain, 1) < self.tolerance:
                     return effects + step, parts
-                if sum(each.value for each in parts) >= value - _rounding(value):
+                if sum(each.value for each in parts) >= value - _ROUNDING * abs(value):
                     break
                 step /= 2
             else:
@@ -202,6 +199,7 @@ class _Search:
         of_effects = covariance.of_effects
         variances = [*(of_effects[block] for block in design.slices), covariance.of_rows]
         criterion = sum(each.value for each in parts) - covariance.log_determinant / 2
+        rounding = _ROUNDING * abs(data.value)
 
         # Derivatives in each log variance, with the effects held still.
         gradient, own_information, score_changes = np.zeros(count), np.zeros(count), np.zeros((design.size, count))
@@ -226,11 +224,11 @@ class _Search:
         information = vectors * np.maximum(values, 1e-10) @ vectors.T + np.diag(np.maximum(-gradient, 0))
 
         penalised, share = self.model.penalised, special.expit(log_variances)
-        criterion += penalised @ (log_variances / 2 - np.logaddexp(0, log_variances))
+        criterion += float(penalised @ (log_variances / 2 - np.logaddexp(0, log_variances)))
         gradient += penalised * (0.5 - share)
         information += np.diag(penalised * share * (1 - share))
         return Solution(
-            design, log_variances, effects, hessian, covariance, sensitivity, criterion, gradient, information
+            design, log_variances, effects, hessian, covariance, sensitivity, criterion, rounding, gradient, information
         )
 
 
@@ -241,5 +239,10 @@ def _derivatives_in_spread(density: LogDensity, x: Floats, t: float) -> tuple[fl
     return rise / width, (high.score - low.score) / width, (high.weight - low.weight) / width
 
 
-def _rounding(value: float) -> float:
-    return 1e-12 * abs(value)
+def _bfgs(curvature: Floats, moved: Floats, fall: Floats) -> Floats:
+    """The curvature, corrected by the gradient's fall over a step. Powell's damping keeps it positive definite."""
+    foreseen = curvature @ moved
+    if (ratio := fall @ moved / (foreseen @ moved)) < 0.2:
+        fall = foreseen + 0.8 / (1 - ratio) * (fall - foreseen)
+    corrected: Floats = curvature + np.outer(fall, fall) / (fall @ moved)
+    return corrected - np.outer(foreseen, foreseen) / float(foreseen @ moved)

@@ -133,13 +133,3 @@ def _probabilities(log_odds: Floats, trials: Floats, successes: float) -> Floats
 
 def _by_period(cells: Experience) -> Experience:
     return restated(cells.merged(SEGMENT, *(PERIOD,) * bool(cells.periods)))
-
-
-def standardised(experience: Experience, reference: Bools | None = None) -> Experience:
-    """Weights multiplied by the pooled rate of their stratum, among the `reference` cells or all."""
-    if not experience.strata:
-        return experience
-    strata, counted = Groups.by(experience.cells[experience.strata]), 1.0 if reference is None else reference
-    rate = quotient(strata.total(experience["actual"] * counted), strata.total(experience["weight"] * counted))
-    labels = (SEGMENT, PERIOD) if experience.periods else (SEGMENT,)
-    return experience.with_cells(weight=experience["weight"] * strata.each(rate)).merged(*labels)
