@@ -68,6 +68,11 @@ class Inference:
     def columns(self):
         return result_columns(self.result)[0]
 
+    def interval(self):
+        """`lower` and `upper`, without the cost of the other columns."""
+        level = self.result.model.settings.level
+        return self.result.posterior.collect(lambda block: dict(enumerate(block.ends(level)))).values()
+
     def flags(self):
         return result_columns(self.result)[1]
 

@@ -10,7 +10,6 @@ import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import product
-from operator import itemgetter
 
 import numpy as np
 
@@ -153,7 +152,7 @@ class Case:
             if self.predicts:
                 _, lower, upper = inference.predict(experience.exposure / PERIODS)
             else:
-                lower, upper = itemgetter("lower", "upper")(inference.columns())
+                lower, upper = inference.interval()
             inside.append((lower <= truth) & (truth <= upper))
         return float(np.mean(inside))
 

@@ -8,6 +8,7 @@ from scipy import stats
 
 from bayesbatch.core.columns import PRIOR_FIT_COLUMNS, Flag, declared
 from bayesbatch.core.issues import InputError
+from bayesbatch.core.places import Place
 from bayesbatch.core.prior_table import PriorTable
 from bayesbatch.empirical_bayes import ESTIMATORS
 from bayesbatch.pipeline.inference.analysis import prior_fit
@@ -87,7 +88,7 @@ def test_typed_and_fitted_priors_mix_and_the_fit_uses_every_segment():
     text = "gamma(shape=2, rate=30)"
     typed, fitted = np.array([1, 4, 5]), np.array([0, 2, 3, 6, 7])
     keys, priors = pd.DataFrame({"segment": ["1", "4", "5", ""]}), pd.DataFrame({"distribution": [text] * 3 + ["fit"]})
-    mixed = infer_from("poisson", experience, "", PriorTable(keys, priors, "Priors!", np.arange(4)))
+    mixed = infer_from("poisson", experience, "", PriorTable(keys, priors, Place("Priors", True), np.arange(4)))
     exposure = np.arange(8) * 100.0
     for rows, prior in ((typed, text), (fitted, "fit")):
         alone, points = infer_from("poisson", experience, prior), np.array([0.05, 0.1])

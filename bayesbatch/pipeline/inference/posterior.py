@@ -86,6 +86,14 @@ class Block:
         matched = quantity.matching(type(plain), mean, sd * np.sqrt(1 + (dispersion - 1) * credibility))
         return ClosedForm(family, matched.where(matched.proper, other), quantity=quantity)
 
+    def ends(self, level: float) -> tuple[Floats, Floats]:
+        """The equal-tailed interval. One that is not the plain posterior's is stretched to include the estimate."""
+        lower, upper = (finite_or_blank(self.interval.quantile(each)) for each in interval_ends(level))
+        if self.interval is self.posterior:
+            return lower, upper
+        estimate = self.posterior.moments()[0]
+        return np.where(estimate < lower, estimate, lower), np.where(estimate > upper, estimate, upper)
+
 
 @dataclass(frozen=True, eq=False)
 class Posterior:

@@ -7,14 +7,14 @@ from scipy import special
 
 from bayesbatch.core.arrays import Floats, Ints
 from bayesbatch.families import Family
-from bayesbatch.numerics.points import Point
-from bayesbatch.numerics.products import PROBABILITIES, SCORES, Product
+from bayesbatch.numerics.products import Component, ProductDistribution
 from bayesbatch.numerics.propriety import YES
 from bayesbatch.numerics.special import finite_or_blank, floats, quietly, together
-from bayesbatch.numerics.totals import Total, Totals
+from bayesbatch.numerics.totals import Totals
 from bayesbatch.pipeline.inference.period_levels import LINKS
 from bayesbatch.priors.closed_form import ClosedForm
 from bayesbatch.priors.distribution import ParameterDistribution
+from bayesbatch.priors.mixture import components_of
 
 _MOST_OBSERVATIONS = 10**9
 _CERTAIN = 1e-9
@@ -116,32 +116,19 @@ def _total_of_several(
 ) -> Floats:
     """The interval for a sum of single observations: their uncertain mean, times a sum that does not depend on it."""
     assert distribution.family.mean
-    probabilities = (*PROBABILITIES, *interval_ends(level))
-    quantiles = [
-        distribution.family.mean.forward(distribution.parameter_quantile(each, rows)).value for each in probabilities
-    ]
-    means, ends = floats([np.broadcast_to(each, rows.shape) for each in quantiles]), np.empty((2, len(rows)))
-    for count in np.unique(counts):
-        alike = counts == count
-        ends[:, alike] = _scaled_total(distribution, totals.of(int(count)), means[:, alike], rows[alike], level)
-    return ends
+    distinct, which = np.unique(counts, return_inverse=True)
+    sums = [totals.of(int(count)) for count in distinct]
 
+    def quantile(probability: float, some: Ints) -> Floats:
+        return floats([each.at_score(special.ndtri(probability)) for each in sums])[which[some]]
 
-def _scaled_total(distribution: ParameterDistribution, total: Total, means: Floats, rows: Ints, level: float) -> Floats:
-    """`means` has the mean's quantiles at `PROBABILITIES`, and then at the two ends of the interval."""
-    sums, sum_ends = total.at_score(SCORES), total.at_score(special.ndtri(interval_ends(level)))
-    mean_is_wider = means[-1] / means[-2] > sum_ends[1] / sum_ends[0]
-    wide, narrow = np.flatnonzero(mean_is_wider), np.flatnonzero(~mean_is_wider)
+    def cdf(values: Floats, some: Ints) -> Floats:
+        found = np.empty(values.shape)
+        for at in np.unique(which[some]):
+            alike = which[some] == at
+            found[:, alike] = sums[at].cdf(values[:, alike])
+        return found
 
-    def mean_cdf(values: Floats, some: Ints) -> Floats:
-        assert distribution.family.mean
-        point = distribution.family.mean.inverse(Point(values.ravel()))
-        return distribution.parameter_tail(point, np.tile(rows[wide[some]], len(values))).reshape(values.shape)
-
-    over_sums = Product(np.repeat(sums[:, None], len(wide), axis=1), mean_cdf)
-    over_means = Product(means[:-2, narrow], lambda values, _: total.cdf(values))
-    ends = np.empty((2, len(rows)))
-    for side, probability in enumerate(interval_ends(level)):
-        ends[side, wide] = over_sums.quantile(probability, means[side - 2, wide])
-        ends[side, narrow] = over_means.quantile(probability, sum_ends[side])
-    return ends
+    means = components_of(distribution.about(distribution.family.mean), rows)
+    both = ProductDistribution(means, [Component(np.ones(len(rows)), quantile, cdf)])
+    return floats([both.quantile(each) for each in interval_ends(level)])

@@ -6,23 +6,23 @@ from typing import Any
 
 import numpy as np
 
-from bayesbatch.core.arrays import Bools, Floats, Ints
+from bayesbatch.core.arrays import Bools, Floats
 from bayesbatch.core.columns import Flag
 from bayesbatch.core.keys import locate_rows
 from bayesbatch.empirical_bayes.factors.base_rates import expected_total
 from bayesbatch.numerics.distributions import Gamma
 from bayesbatch.numerics.groups import quotient
-from bayesbatch.numerics.points import Point
 from bayesbatch.numerics.predictive import BetaPrime
-from bayesbatch.numerics.products import PROBABILITIES, Product
+from bayesbatch.numerics.products import ProductDistribution
 from bayesbatch.numerics.propriety import NO, YES
-from bayesbatch.numerics.special import finite_or_blank, floats, quietly, together
+from bayesbatch.numerics.special import finite_or_blank, quietly, together
 from bayesbatch.numerics.transforms import IDENTITY, Reciprocal
 from bayesbatch.pipeline.inference.benchmark import benchmarks, judged
 from bayesbatch.pipeline.inference.posterior import Block
 from bayesbatch.pipeline.inference.prediction import interval_ends
 from bayesbatch.pipeline.inference.update import AnalysisResult
 from bayesbatch.priors.distribution import ParameterDistribution
+from bayesbatch.priors.mixture import components_of
 
 _SEGMENTS_AT_ONCE = 4096
 
@@ -108,10 +108,7 @@ def _interval(
     first: ParameterDistribution, second: ParameterDistribution, exists: Bools, level: float, threshold: Floats
 ) -> Floats:
     """Four rows: the interval's two ends, the chance above the threshold, and 1 where these are rough."""
-    ends = [together(*map(each.quantile, interval_ends(level)), exists)[:2] for each in (first, second)]
-    certain = [low == high for low, high in ends]
-    value, found = ends[0][0] * ends[1][0], np.zeros((4, len(exists)))
-    found[:3], left = (value, value, value > threshold), exists & ~(certain[0] & certain[1])
+    found, left = np.zeros((4, len(exists))), exists
     for rate, mean in ((first, second), (second, first)):
         events, amounts = rate.closed_form, mean.closed_form
         if (
@@ -122,27 +119,10 @@ def _interval(
         ):
             # A gamma variable over another is a scaled beta prime.
             ratio = BetaPrime(events.shape, amounts.shape, mean.quantity.factor * amounts.rate / events.rate)
-            exact = left & ~certain[0] & ~certain[1]
-            figures = *map(ratio.quantile, interval_ends(level)), ratio.tail(threshold, upper=True)
-            found[:3], left = np.where(exact, figures, found[:3]), left & ~exact
-    widths = [np.where(low > 0, np.log(high / low), 1e3 + (high - low) / np.abs(high + low)) for low, high in ends]
-    first_is_narrow = certain[0] | (~certain[1] & (widths[0] <= widths[1]))
-    for narrow, wide, chosen in ((first, second, first_is_narrow), (second, first, ~first_is_narrow)):
-        if len(rows := np.flatnonzero(left & chosen)):
-            found[:, rows] = _averaged(narrow, wide, rows, level, threshold)
+            found[:3] = together(*map(ratio.quantile, interval_ends(level)), ratio.tail(threshold, upper=True))
+            left = exists & np.isnan(found).any(axis=0)
+    if len(rows := np.flatnonzero(left)):
+        both = ProductDistribution(components_of(first, rows), components_of(second, rows))
+        lower, upper = map(both.quantile, interval_ends(level))
+        found[:, rows] = lower, upper, both.above(threshold[rows]), both.is_rough(lower) | both.is_rough(upper)
     return found
-
-
-def _averaged(
-    narrow: ParameterDistribution, wide: ParameterDistribution, rows: Ints, level: float, threshold: Floats
-) -> Floats:
-    """The same four rows, from the wider factor's distribution function averaged over the narrower factor."""
-
-    def cdf(values: Floats, some: Ints) -> Floats:
-        point, owners = wide.quantity.inverse(Point(values.ravel())), np.tile(rows[some], len(values))
-        return wide.parameter_tail(point, owners, upper=not wide.quantity.rising).reshape(values.shape)
-
-    both = Product(floats([together(narrow.quantile(each, rows), rows)[0] for each in PROBABILITIES]), cdf)
-    lower, upper = (both.quantile(each, wide.quantile(each, rows)) for each in interval_ends(level))
-    above = 1 - both.cdf(threshold[rows], np.arange(len(rows)))
-    return floats([lower, upper, above, both.is_rough(lower) | both.is_rough(upper)])

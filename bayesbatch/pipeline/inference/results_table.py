@@ -86,11 +86,7 @@ def _block_figures(
     prior, posterior, sums, family = block.prior, block.posterior, block.sums, block.prior.family
     has_data, proper = sums.exposure > 0, posterior.propriety == YES
     estimate, wide = finite_or_blank(posterior.moments()[0]), block.interval
-    sd, lower, upper, median = map(
-        finite_or_blank, (wide.moments()[1], *map(wide.quantile, (*interval_ends(level), 0.5)))
-    )
-    if wide is not posterior:
-        lower, upper = np.where(estimate < lower, estimate, lower), np.where(estimate > upper, estimate, upper)
+    sd, median, (lower, upper) = finite_or_blank(wide.moments()[1]), wide.quantile(0.5), block.ends(level)
     observed = np.where(has_data, family.observed(sums, prior.quantity), np.nan)
     constant = np.where(has_data, block.likelihood.constant, 0 if family.counts else np.nan)
     log_marginal, blends = posterior.log_marginal + constant, proper & (np.isfinite(observed) | ~has_data)
