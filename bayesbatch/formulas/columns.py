@@ -72,16 +72,6 @@ class ColumnFormula:
         """Whether it is just `[name]`."""
         return not self.expression.operands and not self.terms[self.expression.operation].test
 
-    @property
-    def text_columns(self) -> set[str]:
-        """The columns that it reads as text."""
-        return {name for term in self.terms.values() if term.words or term.other for name in term.columns}
-
-    @property
-    def number_columns(self) -> set[str]:
-        """The columns that it reads as numbers. A column may be read in both ways."""
-        return {name for term in self.terms.values() if term.numbers or not term.words for name in term.columns}
-
 
 def parse_column_formula(text: str, where: str, *, condition: bool = False) -> ColumnFormula:
     """The formula that some text spells. With `condition`, it must be true or false of each row."""

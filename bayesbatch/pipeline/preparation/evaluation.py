@@ -37,23 +37,30 @@ class BoundFormula:
 
     @property
     def labels(self) -> set[int]:
-        return {self.positions[name] for name in self.formula.text_columns}
+        """The columns that it reads as text."""
+        terms = self.formula.terms.values()
+        return {at for term in terms if term.words or term.other for at in self.columns(term)}
 
     @property
     def numbers(self) -> set[int]:
-        return {self.positions[name] for name in self.formula.number_columns}
+        """The columns that it reads as numbers. A column may be read in both ways."""
+        terms = self.formula.terms.values()
+        return {at for term in terms if term.numbers or not term.words for at in self.columns(term)}
 
     @property
     def blank_columns(self) -> set[str]:
         """The columns that it tests for being blank."""
         return {term.column for term in self.formula.terms.values() if "" in term.words}
 
+    def columns(self, term: Term) -> list[int]:
+        return [self.positions[name] for name in term.columns]
+
     def terms(self, batch: Batch, unmatched: Mapping[int, Bools]) -> dict[str, Floats]:
         """The value of each term. `unmatched` marks, for a looked-up column, the rows that it has no cell for."""
         values = {}
         for name, term in self.formula.terms.items():
             values[name] = self._term(term, batch)
-            for at in unmatched.keys() & {self.positions[column] for column in term.columns}:
+            for at in unmatched.keys() & self.columns(term):
                 values[name] = np.where(unmatched[at], np.nan, values[name])
         return values
 
@@ -102,8 +109,8 @@ class BoundFormula:
         if term.test in "<>":
             return _order(term, batch, at)
         passed = self.passes(term, batch).astype(float)
-        for column in term.columns:
-            passed[self.unanswered(term, batch, self.positions[column])] = np.nan
+        for column in self.columns(term):
+            passed[self.unanswered(term, batch, column)] = np.nan
         return passed
 
     def _key(self, values: pa.Array) -> pa.Array:

@@ -197,10 +197,9 @@ class _PreparedBatch:
         unexplained = failed = failed & self._matched
         for name, term in formula.formula.terms.items():
             bad = failed & ~usable(terms[name])
-            for at in (formula.positions[column] for column in term.columns):
-                yield from self._bad_cells(
-                    at, term, bad & formula.unanswered(term, self.batch, at) if term.other else bad
-                )
+            for at in formula.columns(term):
+                own = bad & formula.unanswered(term, self.batch, at) if term.other else bad
+                yield from self._bad_cells(at, term, own)
             unexplained = unexplained & ~bad
         batch = self.batch
 
