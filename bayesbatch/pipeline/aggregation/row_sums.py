@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from bayesbatch.core.experience import PERIOD, ROW_SPAN, SINGLE_ROW_SUMS, STRATUM, VALUE, sum_named
 from bayesbatch.core.labels import TEXT, Labels
+from bayesbatch.core.places import Place
 from bayesbatch.core.table import Batch, Measure, Roles
 from bayesbatch.core.wording import canonical
 from bayesbatch.empirical_bayes.factors.base_rates import against_base_rate
@@ -16,15 +17,11 @@ from bayesbatch.pipeline.aggregation.accumulator import RunningSums, Sums, key_n
 from bayesbatch.pipeline.aggregation.convention import Figures, Rules
 
 
-def _labels_of(batch: Batch, roles: Roles, measure: Measure) -> dict[str, Labels]:
-    """A batch's keys, strata and periods, under the names that sums give them."""
-    by = dict(zip(key_names(len(roles.keys)), (batch.labels[index] for index in roles.keys), strict=True))
-    by |= {f"{STRATUM} {canonical(batch.place.headers[index])}": batch.labels[index] for index in roles.strata}
-    if measure.period is not None:
-        by[PERIOD] = Labels(np.zeros(len(batch), np.int32), pa.array([measure.period], TEXT))
-    elif roles.period is not None:
-        by[PERIOD] = batch.labels[roles.period]
-    return by
+def label_names(roles: Roles, place: Place) -> dict[str, int]:
+    """What sums call each key, stratum and period column, with its position in the table."""
+    names = dict(zip(key_names(len(roles.keys)), roles.keys, strict=True))
+    names |= {f"{STRATUM} {canonical(place.headers[index])}": index for index in roles.strata}
+    return names if roles.period is None else names | {PERIOD: roles.period}
 
 
 class RowSums:
@@ -35,10 +32,12 @@ class RowSums:
         self._sums = RunningSums()
 
     def add(self, batch: Batch, measure: Measure, figures: Figures) -> None:
-        by, totals = _labels_of(batch, self._roles, measure), self._totals(batch, figures)
+        by = {name: batch.labels[index] for name, index in label_names(self._roles, batch.place).items()}
+        if measure.period is not None:
+            by[PERIOD] = Labels(np.zeros(len(batch), np.int32), pa.array([measure.period], TEXT))
         if (family := self._rules.family) and family.reducer == "keep":
             by[VALUE] = Labels.of(pa.array(np.where(figures.exposure > 0, figures.value, 0.0)))
-        self._sums.add(Sums(by, totals))
+        self._sums.add(Sums(by, self._totals(batch, figures)))
 
     def result(self) -> Sums:
         """The sums by segment, period and stratum."""

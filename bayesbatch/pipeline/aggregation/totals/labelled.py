@@ -41,7 +41,7 @@ def signs_of(table: Table, labelled_total: Bools) -> Ints:
 
     for index, column in table.labels.items():
         if (starts_so := column.matching(_PREFIX)).any():
-            note(Sign.NAME, starts_so)
+            note(Sign.GENERAL if index == table.period else Sign.NAME, starts_so)
             rest = pc.utf8_lower(pc.replace_substring_regex(column.values, _PREFIX, ""))
             general = pc.or_(pc.equal(rest, ""), pc.is_in(rest, pc.utf8_lower(column.values)))
             note(Sign.GENERAL, starts_so & as_numpy(general)[column.codes])

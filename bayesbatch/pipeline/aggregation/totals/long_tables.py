@@ -6,12 +6,13 @@ import numpy as np
 
 from bayesbatch.core import limits
 from bayesbatch.core.arrays import Bools, Floats, Ints
-from bayesbatch.core.experience import PERIOD, ROW_SPAN, STRATUM
+from bayesbatch.core.experience import ROW_SPAN
 from bayesbatch.core.keys import locate
 from bayesbatch.core.labels import Labels
 from bayesbatch.core.table import Batch, Roles, joined
-from bayesbatch.pipeline.aggregation.accumulator import Sums, key_names, merge
+from bayesbatch.pipeline.aggregation.accumulator import Sums, merge
 from bayesbatch.pipeline.aggregation.convention import Rules
+from bayesbatch.pipeline.aggregation.row_sums import label_names
 from bayesbatch.pipeline.aggregation.totals.labelled import Sign, signs_of
 from bayesbatch.pipeline.aggregation.totals.rows import Findings, tallies_of
 from bayesbatch.pipeline.aggregation.totals.search import Search, Verdict
@@ -50,9 +51,7 @@ class LongTable:
     def judge(self, sums: Sums) -> tuple[Batch, Findings]:
         """The held rows, and the findings on those followed by the sums of the others."""
         roles, held = self._roles, joined(self._held)
-        names = dict(zip(key_names(len(roles.keys)), roles.keys, strict=True))
-        names |= {f"{STRATUM} {position}": index for position, index in enumerate(roles.strata)}
-        names |= {PERIOD: roles.period} if roles.period is not None else {}
+        names = label_names(roles, held.place)
         cells = sums if set(names) == set(sums.by) else merge([sums], names)
         cells, tallies = cells.take(np.argsort(cells["first"])), tallies_of(held, roles, self._rules)
         labels = {index: Labels.joined([cells.by[name], held.labels[index]]) for name, index in names.items()}
