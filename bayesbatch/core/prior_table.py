@@ -24,10 +24,6 @@ class PriorTable:
     rows: Ints
     columns: Mapping[str, int] = field(default_factory=dict)
 
-    def __post_init__(self) -> None:
-        if isinstance(self.source, str):
-            object.__setattr__(self, "source", Place(self.source[:-1].strip("'"), self.source.endswith("!")))
-
     @property
     def prefix(self) -> str:
         """What comes before a row number."""

@@ -1,7 +1,6 @@
 """The distribution of a product of two independent variables, either of which may be a mixture."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import product as pairs
 from typing import NamedTuple
 
@@ -101,36 +100,3 @@ def _relative_width(component: Component, rows: Ints) -> Floats:
     """The log of the ratio of a 95% interval's ends. An interval that reaches 0 is wider than any that does not."""
     low, high = (component.quantile(each, rows) for each in (0.025, 0.975))
     return np.select([low == high, low > 0], [0, np.log(high / low)], 1e3 + (high - low) / np.abs(high + low))
-
-
-SCORES = np.arange(-12, 13) / 2
-PROBABILITIES: list[float] = special.ndtr(SCORES).tolist()
-
-
-@dataclass(frozen=True)
-class Product:
-    """The wider factor's distribution function, averaged over the narrower by the trapezium rule in normal scores."""
-
-    narrow: Floats
-    """The narrower factor's quantiles: a row for each of `PROBABILITIES`, and a column for each segment."""
-    wide_cdf: Callable[[Floats, Ints], Floats]
-    """Takes values with a column for each of some segments, and those segments."""
-
-    @quietly
-    def cdf(self, values: Floats, rows: Ints, stride: int = 1) -> Floats:
-        nodes = self.narrow[::stride, rows]
-        chance = self.wide_cdf(np.where(values == 0, 0.0, values / nodes), rows)
-        return floats(np.average(np.where(nodes < 0, 1 - chance, chance), axis=0, weights=_WEIGHTS[::stride]))
-
-    @quietly
-    def quantile(self, probability: float, wide_quantile: Floats) -> Floats:
-        """The product's quantile. The wider factor's own is only a place to start."""
-        guess = self.narrow[len(SCORES) // 2] * wide_quantile
-        step = np.abs(self.narrow[len(SCORES) // 2 + 1] * wide_quantile - guess)
-        near_enough = 1e-9 * min(probability, 1 - probability)
-        return first_reaching(self.cdf, probability, guess, step, tolerance=1e-11, near_enough=near_enough)
-
-    def is_rough(self, values: Floats) -> Bools:
-        """Whether six digits are in doubt. The rule's error squares when its step halves, so half the nodes tell."""
-        rows = np.arange(len(values))
-        return ~(np.abs(self.cdf(values, rows, stride=2) - self.cdf(values, rows)) < 1e-3)

@@ -63,6 +63,18 @@ def test_an_inverse_gamma_on_the_mean_claim_updates_in_closed_form():
     assert found.credibility == pytest.approx(20 / 24)
 
 
+@pytest.mark.parametrize("prior", ["inverse_gamma(shape=5, scale=16000)", "gamma(shape=4, mean=4000, on=mean)"])
+def test_a_prior_on_the_mean_claim_holds_under_a_measured_shape(prior):
+    amounts = np.random.default_rng(2).gamma(0.4, 9000, 60)
+    data = pd.DataFrame({"segment": np.arange(60) % 3, "amount": amounts, "claims": 1})
+    measured = bayesbatch.run(data, family="gamma", convention="total", prior=prior).results
+    shape = measured.measured_shape[0]
+    typed = bayesbatch.run(data, family=f"gamma({shape=!s})", convention="total", prior=prior).results
+    assert shape < 0.8
+    np.testing.assert_allclose(measured.prior_estimate, 4000, rtol=1e-7)
+    np.testing.assert_allclose(measured.estimate, typed.estimate, rtol=1e-7)
+
+
 @pytest.mark.parametrize(("p5", "p95"), [(1e-9, 1e-3), (0.02, 0.03), (0.001, 0.999), (0.9, 0.9999), (1e-60, 0.5)])
 def test_percentiles_are_met_by_mpmaths_own_integrals(p5, p95):
     gamma, beta = (
@@ -88,6 +100,9 @@ def test_percentiles_give_back_the_parameters_of_many_rows_at_once(name):
     ("family", "prior", "complaint"),
     [
         ("gamma(shape=2)", "gamma(shape=8, mean=4000)", "on=mean or on=rate"),
+        ("gamma", "gamma(shape=8, mean=4000)", "no fixed meaning.*on=mean"),
+        ("gamma", "gamma(shape=8, rate=4000)", "no fixed meaning"),
+        ("gamma", "lognormal(mu=-8, sigma=1, on=rate)", "no fixed meaning"),
         ("exponential", "gamma(shape=8, scale=500)", "on=mean or on=rate"),
         ("exponential", "gamma(p5=2000, p95=6000)", "on=mean or on=rate"),
         ("lognormal(sigma=1)", "normal(p5=2000, p95=6000)", "on=mean"),

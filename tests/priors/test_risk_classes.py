@@ -8,6 +8,8 @@ from scipy import optimize, stats
 import bayesbatch
 from bayesbatch.core.issues import InputError
 from bayesbatch.families import parse_family
+from bayesbatch.numerics.products import ProductDistribution
+from bayesbatch.priors.mixture import components_of
 from bayesbatch.priors.parsing import parse_prior
 from tests.updates import FIGURES, from_rows, result, results, table
 
@@ -105,3 +107,67 @@ def test_data_that_no_class_expects_is_flagged():
 def test_a_bad_class_is_refused(family, prior, complaint):
     with pytest.raises(InputError, match=complaint):
         parse_prior(prior, parse_family(family, ""), "prior")
+
+
+def premium(tmp_path, frequency, severity, threshold):
+    """The product's row for 3 claims that cost 4,000 in 10 years."""
+    (job := tmp_path / "job.toml").write_text(f"""
+        convention = "total"
+        analysis.frequency = {{family = "poisson", value = "claims", prior = "{frequency}"}}
+        analysis.severity = {{family = "gamma(shape=2)", value = "amount", exposure = "claims", prior = "{severity}"}}
+        analysis.premium = {{family = "product(frequency, severity)", threshold = {threshold}}}
+    """)
+    (data := tmp_path / "claims.csv").write_text("segment,exposure,claims,amount\nA,10,3,4000\n")
+    results = bayesbatch.run(data, tmp_path / "out.xlsx", config=job, report=tmp_path / "out.html").results
+    assert "premium" in (tmp_path / "out.html").read_text("utf-8")
+    return results.set_index("analysis").loc["premium"]
+
+
+RATES, SIZES = np.array([0.1, 0.2, 0.5]), np.array([700, 1000, 3000])
+RATE_WEIGHTS = normalised(SHARES * stats.poisson.pmf(3, 10 * RATES))
+SIZE_WEIGHTS = normalised(SHARES * stats.gamma.pdf(4000, 6, scale=SIZES / 2))
+
+
+def test_classes_times_a_smooth_severity(tmp_path):
+    found = premium(tmp_path, classes(RATES), "inverse_gamma(shape=40, scale=50000)", 300)
+    size = stats.invgamma(46, scale=58_000)
+    ends = [quantile_of(lambda value: RATE_WEIGHTS @ size.cdf(value / RATES), each, 1e5) for each in (0.025, 0.975)]
+    expected = [RATE_WEIGHTS @ RATES * size.mean(), *ends, RATE_WEIGHTS @ size.sf(300 / RATES)]
+    assert found[["estimate", "lower", "upper", "prob_above"]].tolist() == pytest.approx(expected, rel=1e-7)
+    assert "inexact" not in found["flags"]
+
+
+def test_classes_times_classes(tmp_path):
+    found = premium(tmp_path, classes(RATES), classes(SIZES, ", on=mean"), 200)
+    values, weights = np.outer(RATES, SIZES).ravel(), np.outer(RATE_WEIGHTS, SIZE_WEIGHTS).ravel()
+    ends = np.quantile(values, [0.025, 0.975], weights=weights, method="inverted_cdf")
+    expected = [weights @ values, *ends, weights[values > 200].sum()]
+    assert found[["estimate", "lower", "upper", "prob_above"]].tolist() == pytest.approx(expected, rel=1e-9)
+
+
+def test_a_class_that_is_nearly_certain_leaves_the_others_their_chance(tmp_path):
+    frequency = "0.99*point(value=0.3) + 0.01*point(value=0.6)"
+    found = premium(tmp_path, frequency, "0.999*point(value=1000, on=mean) + 0.001*point(value=900, on=mean)", 400)
+    assert (found.lower, found.upper) == pytest.approx((300, 300))
+    assert found.prob_above == pytest.approx(normalised([0.99, 0.01] * stats.poisson.pmf(3, [3, 6]))[1])
+
+
+def test_a_class_that_never_claims_costs_nothing():
+    prior = parse_prior("0.5*point(value=0) + 0.5*gamma(shape=2, rate=4)", poisson := parse_family("poisson", ""), "")
+    size = parse_prior("gamma(shape=9, rate=0.01)", poisson, "")
+    both = ProductDistribution(*(components_of(each.distribution(poisson), np.arange(1)) for each in (prior, size)))
+    draws = np.random.default_rng(1).gamma([2, 9], [1 / 4, 100], (400_000, 2)).prod(axis=1)
+    assert (both.quantile(0.025)[0], both.above(np.zeros(1))[0]) == pytest.approx((0, 0.5))
+    assert both.quantile(0.975)[0] == pytest.approx(np.quantile(draws, 0.95), rel=0.01)
+
+
+def test_the_total_of_several_observations_under_classes():
+    data = pd.DataFrame({"segment": ["A"], "value": [0.9]})
+    found = bayesbatch.run(data, family="uniform", prior=classes([1, 2, 6]), next_exposure=30).results.iloc[0]
+    ceilings = np.array([1, 2, 6])
+    weights = normalised(SHARES / ceilings)
+    ends = [
+        quantile_of(lambda total: weights @ stats.irwinhall(30).cdf(total / ceilings), each, 200)
+        for each in (0.025, 0.975)
+    ]
+    assert (found.predicted_lower, found.predicted_upper) == pytest.approx(ends, rel=1e-4)
