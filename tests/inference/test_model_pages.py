@@ -8,10 +8,11 @@ import pandas as pd
 import pytest
 
 import bayesbatch
+from bayesbatch.core.issues import InputError
 from bayesbatch.families import FAMILIES
 from bayesbatch.formulas.expression import FUNCTIONS
 from bayesbatch.formulas.parser import DEEPEST_FORMULA, LONGEST_FORMULA
-from bayesbatch.priors.checks import FORMS
+from bayesbatch.priors.forms import FORMS
 from tests.updates import result
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -26,7 +27,7 @@ def rows_under(page, heading):
 
 
 @pytest.mark.parametrize(
-    ("family", "convention", "prior", "rows", "claims"), rows_under(METHOD, r"Family \| Convention")
+    ("family", "convention", "prior", "rows", "claims"), rows_under(METHOD + MODELS, r"Family \| Convention")
 )
 def test_worked_examples(family, convention, prior, rows, claims):
     data = pd.DataFrame(re.findall(r"\((\S+), (\S+)\)", rows), columns=["exposure", "value"]).astype(float)
@@ -44,6 +45,17 @@ def test_suggested_priors_give_way_to_plenty_of_data(prior):
     assert result("poisson", prior, 70_000, 1e6).estimate == pytest.approx(0.07, 1e-3)
 
 
+@pytest.mark.parametrize(("prior", "meaning"), rows_under(MODELS, "Prior for the `gamma` family"))
+def test_each_severity_prior_describes_what_the_page_says(prior, meaning):
+    prior = prior.strip("`")
+    if "refused" in meaning:
+        with pytest.raises(InputError, match="on=mean or on=rate"):
+            result("gamma(shape=2)", prior, 0, 0)
+        return
+    means = [result(f"gamma(shape={shape})", prior, 0, 0).estimate for shape in (2, 6)]
+    assert means == pytest.approx([4000, 4000 if meaning == "the mean claim" else 12_000], rel=0.01)
+
+
 def test_the_example_prior_table_runs(tmp_path):
     header = re.search(r"^\| (segment \| distribution .*) \|$", MODELS, re.MULTILINE)[1].split(" | ")
     rows = rows_under(MODELS.replace("\\*", "*"), r"segment \| distribution")
@@ -59,4 +71,6 @@ def test_the_example_prior_table_runs(tmp_path):
 def test_the_page_names_everything_that_can_be_typed():
     for name in (*FAMILIES, *FORMS, *FUNCTIONS):
         assert re.search(rf"`{name}[`(]", MODELS), name
+    for key in {key for forms in FORMS.values() for form in forms for key in form}:
+        assert re.search(rf"`{key}`|[( ]{key}=", MODELS), key
     assert f"{LONGEST_FORMULA:,} characters and {DEEPEST_FORMULA} levels" in MODELS
