@@ -32,8 +32,8 @@ _NOTE = r"(?i)^(notes?|sources?|nb) ?: "
 
 def read_batches(header: Header, wanted: Wanted, settings: Settings) -> Iterator[Batch]:
     """The parsed rows below a header, in batches. The file is split and parsed ahead, on other threads."""
-    constants = dict(enumerate(header.constants.values(), len(header.line.cells)))
-    constants = {index: Labels.of([text]) for index, text in constants.items() if index in wanted.labels}
+    named = enumerate(header.constants.values(), len(header.line.cells))
+    constants = {index: Labels.of([text]) for index, text in named if index in wanted.labels}
     wanted = replace(wanted, labels=wanted.labels - constants.keys())
     for batch in _read_ahead(_batches(header, wanted, settings), _AHEAD):
         filled = {index: column.with_codes(np.zeros(len(batch), np.int32)) for index, column in constants.items()}

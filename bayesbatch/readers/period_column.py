@@ -44,7 +44,8 @@ def find_period(
     exact = [at for at in exact if at in named]
     if not exact:
         dated = [at for at in unused if 2 * sum(map(is_calendar_period, samples[at])) > len(samples[at])]
-        dated = [at for at in _without_twins(dated, header, samples, read) if _tells_rows_apart(at, roles, read)]
+        keys = (*roles.keys, *roles.strata)
+        dated = [at for at in _without_twins(dated, header, samples, read) if _tells_rows_apart(at, keys, read)]
         if len(dated) == 1:
             message = (
                 f"{quoted(header.names[dated[0]])} holds years or dates that tell each segment's rows apart, so it was "
@@ -83,28 +84,25 @@ def _without_twins(columns: list[int], header: Header, samples: dict[int, list[s
     return [later for at, later in enumerate(columns) if not any(repeats(later, first) for first in columns[:at])]
 
 
-def _tells_rows_apart(column: int, roles: Roles, read: LabelReader) -> bool:
+def _tells_rows_apart(column: int, keys: Sequence[int], read: LabelReader) -> bool:
     """Whether a column holds periods, none of them twice in a segment, and segments have several that they share.
 
-    Dates of single claims may all differ by chance, but they are not shared.
+    Dates of single claims may all differ by chance, but they are not shared. One label, such as `All years`, need not
+    be a period.
     """
-    segments, cells, periods = [], [], set[str]()
-    for batch in read({*roles.keys, *roles.strata, column}):
-        totals = np.logical_or.reduce([labels.labelled_total() for labels in batch.labels.values()])
-        rows = batch.take(np.flatnonzero(~totals))
-        segment = np.zeros(len(rows), np.uint64)
-        for key in (*roles.keys, *roles.strata):
-            segment = pd.util.hash_array(segment) + _hashes(rows.labels[key])
-        segments.append(pd.unique(segment))
-        cells.append(pd.util.hash_array(segment) + _hashes(rows.labels[column]))
-        new = set(rows.labels[column].series().unique()) - periods
-        if not pd.Index(cells[-1]).is_unique or not all(map(is_calendar_period, new)):
+    parts, is_period = [], dict[str, bool]()
+    for batch in read({*keys, column}):
+        segment, data = np.zeros(len(batch), np.uint64), ~batch.labels[column].labelled_total()
+        for key in (batch.labels[at] for at in keys):
+            segment, data = pd.util.hash_array(segment) + _hashes(key), data & ~key.blank() & ~key.labelled_total()
+        parts.append(pd.DataFrame({"segment": segment, "period": _hashes(batch.labels[column])})[data])
+        if parts[-1].duplicated().any():
             return False
-        periods |= new
-    if len(periods) < 2:
+        is_period |= {label: is_calendar_period(label) for label in batch.labels[column].series()[data].unique()}
+    if (periods := sum(is_period.values())) < max(2, len(is_period) - 1):
         return False
-    every, count = pd.Index(np.concatenate(cells)), len(pd.unique(np.concatenate(segments)))
-    return every.is_unique and len(every) > count and (count == 1 or len(every) >= 1.5 * len(periods))
+    segments = (rows := pd.concat(parts))["segment"].nunique()
+    return not rows.duplicated().any() and len(rows) > segments and (segments == 1 or len(rows) >= 1.5 * periods)
 
 
 def _hashes(column: Labels) -> NDArray[np.uint64]:

@@ -195,3 +195,15 @@ def test_a_table_of_priors_may_be_matched_on_a_column_that_describes_segments(pr
     job = {"prior": None, "prior_table": pd.DataFrame(priors), "keep": keep}
     assert run(frame, **job).results["prior_estimate"].tolist() == pytest.approx([0.1, 0.3, 0.1])
     assert "No column is named terrain" in refusal_of(FRAME, **job)
+
+
+@pytest.mark.parametrize("label", ["", "All years", "Total"])
+def test_subtotals_do_not_hide_a_column_of_years(label):
+    frame = FRAME.rename(columns={"year": "AY"}).astype({"AY": "str"})
+    subtotals = frame.groupby("segment", as_index=False).sum().assign(AY=label)
+    assert_decays_as_by_year(pd.concat([frame, subtotals]).sort_values("segment", kind="stable"))
+
+
+def test_the_blank_keys_of_a_pivot_table_do_not_hide_it_either():
+    pivot = FRAME.rename(columns={"year": "AY"}).assign(segment=["Coast", "", "Hills", "", "Málaga", ""])
+    assert_decays_as_by_year(pivot, fill_down=True)
