@@ -187,8 +187,10 @@ def test_a_request_that_cannot_be_met_writes_nothing(target, kind, options, erro
 
 
 def test_a_users_table_arrives_unchanged(target):
-    mixed = pd.Series([0.1 + 0.2, "n/a", np.nan] * 5, dtype=object)
-    data = pd.DataFrame({"=Key": AWKWARD_KEYS, "Claims": mixed, "<r>x</r>": np.random.default_rng(0).random(15)})
+    mixed = pd.Series([0.1 + 0.2, "n/a", np.nan] * len(AWKWARD_KEYS), dtype=object)[: len(AWKWARD_KEYS)]
+    data = pd.DataFrame(
+        {"=Key": AWKWARD_KEYS, "Claims": mixed, "<r>x</r>": np.random.default_rng(0).random(len(mixed))}
+    )
     bayesbatch.template("poisson", target, data=data)
     with CalamineWorkbook.from_path(target) as book:
         rows = book.get_sheet_by_name("Data", load_merged_cells=False).to_python()
