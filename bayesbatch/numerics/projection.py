@@ -14,6 +14,8 @@ from bayesbatch.numerics.distributions import Beta, Distribution, Gamma, Normal
 from bayesbatch.numerics.special import quietly
 
 _BETA_STEPS = 10
+_LEAST_SHAPE = 0.1
+"""With its mean held, a gamma or beta of smaller shape than this has a lower upper limit, not a higher one."""
 
 
 class Component(NamedTuple):
@@ -44,12 +46,15 @@ def nearest(reference: Distribution, components: Iterable[Component]) -> Distrib
     if isinstance(reference, Gamma):
         gap = first - _fall(mean, centre)
         shape = (3 - gap + np.sqrt((3 - gap) ** 2 + 24 * gap)) / (12 * gap)
+        shape = np.maximum(shape, np.minimum(reference.shape, _LEAST_SHAPE))
         return Gamma(shape, shape / mean)
     if isinstance(reference, Beta):
         gap = mean * (first - _fall(mean, centre)) + (1 - mean) * (second - _fall(1 - mean, 1 - centre))
         size = 1 / (2 * gap)
         for _ in range(_BETA_STEPS):  # The gap is all but proportional to 1 / size, so this soon settles.
             size *= (mean * _log_gap(mean * size) + (1 - mean) * _log_gap((1 - mean) * size) - _log_gap(size)) / gap
+        least = np.minimum(np.minimum(reference.alpha, reference.beta), _LEAST_SHAPE)
+        size = np.maximum(size, least / np.minimum(mean, 1 - mean))
         return Beta(mean * size, (1 - mean) * size)
     return Normal(mean, np.sqrt(first - move**2))
 
