@@ -1,7 +1,7 @@
 """The gamma, beta or normal distribution that is nearest to a mixture of them, in Kullback–Leibler divergence.
 
-Each keeps the mixture's mean. A normal also keeps its variance, and a gamma its mean logarithm. A beta keeps
-mean × E log x + (1 − mean) × E log(1 − x), which makes it the nearest of all the betas that have that mean.
+Each keeps the mixture's mean. A normal also keeps its variance, and a gamma its mean logarithm. A beta keeps the mean
+of log x or of log(1 − x), whichever leaves it wider.
 """
 
 from collections.abc import Iterable
@@ -49,14 +49,22 @@ def nearest(reference: Distribution, components: Iterable[Component]) -> Distrib
         shape = np.maximum(shape, np.minimum(reference.shape, _LEAST_SHAPE))
         return Gamma(shape, shape / mean)
     if isinstance(reference, Beta):
-        gap = mean * (first - _fall(mean, centre)) + (1 - mean) * (second - _fall(1 - mean, 1 - centre))
-        size = 1 / (2 * gap)
-        for _ in range(_BETA_STEPS):  # The gap is all but proportional to 1 / size, so this soon settles.
-            size *= (mean * _log_gap(mean * size) + (1 - mean) * _log_gap((1 - mean) * size) - _log_gap(size)) / gap
+        # Each of the two logarithms calls for a size. The smaller, and so wider, is taken.
+        size = np.minimum(
+            _beta_size(mean, first - _fall(mean, centre)), _beta_size(1 - mean, second - _fall(1 - mean, 1 - centre))
+        )
         least = np.minimum(np.minimum(reference.alpha, reference.beta), _LEAST_SHAPE)
         size = np.maximum(size, least / np.minimum(mean, 1 - mean))
         return Beta(mean * size, (1 - mean) * size)
     return Normal(mean, np.sqrt(first - move**2))
+
+
+def _beta_size(mean: Floats, gap: Floats) -> Floats:
+    """alpha + beta, for the beta that has this mean and this log(mean) − mean(log)."""
+    size = (1 - mean) / (2 * mean * gap)
+    for _ in range(_BETA_STEPS):  # The gap is all but proportional to 1 / size, so this soon settles.
+        size *= (_log_gap(mean * size) - _log_gap(size)) / gap
+    return size
 
 
 def _fall(mean: Floats, centre: Floats, variance_of_mean: Floats | float = 0.0) -> Floats:
