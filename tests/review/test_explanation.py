@@ -91,6 +91,10 @@ def test_every_kind_of_prior(explained, family, settings, expected, sums):
         (COUNTS | {"per": 1000}, "(claims per 1,000 exposure)"),
         (COUNTS | {"prior": TYPED}, "multiplies the variance by 1 + (dispersion − 1) × Z"),
         (COUNTS | {"base_rate": "tariff"}, "what tariff would lead one to expect"),
+        (
+            {"family": "binomial", "value": "claims", "exposure": "trials", "base_rate": "tariff"},
+            "divided by that mean",
+        ),
         (AMOUNTS | {"family": "gamma"}, "The shape was measured within segments as 0."),
         (AMOUNTS | {"cap": 600}, "capped at 600 per unit, which takes off an excess of"),
         (MEANS | {"exposure": "exposure"}, "The variance was measured"),

@@ -121,7 +121,7 @@ def _verdict(table: pd.DataFrame, own: pd.DataFrame, model: Model) -> Iterator[s
     best = table[table["method"] == "posterior"].sort_values("squared_error", kind="stable").iloc[0]
     if best["squared_error"] < 0.95 * error:
         decay = f"a half-life of {figure(best['half_life'])}" if best["half_life"] > 0 else "no decay"
-        yield f"The error was lower with {decay}, but a few periods can flatter a choice. None has been made for you."
+        yield f"The error was lower with {decay}. That is not chosen for you, as a few periods can flatter a choice."
     if infinite := list(dict.fromkeys(table.loc[np.isinf(table["deviance"]), "method"])):
         yield (
             f"The deviance of {listed(infinite)} is infinite, and left blank: something happened that "

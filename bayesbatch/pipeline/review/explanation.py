@@ -103,6 +103,12 @@ class Explanation:
             sources = filter(None, [settings.base_rate, settings.standardise_by and "its case mix"])
             expected = f", {row['expected']}" if row.has("expected") else ""
             yield f"The total is set against what {listed(list(map(str, sources)))} would lead one to expect{expected}."
+            if self.model.family.link == "logit" and row.number("exposure") > 0:
+                yield (
+                    "The trials are restated as if all had their mean expected probability, "
+                    f"{shown(row.number('expected') / row.number('exposure'))}. The distributions below are of a "
+                    "probability, and observed, prior_estimate, the estimate and its interval are divided by that mean."
+                )
         if self.period_levels and isinstance(self.prior, Estimator):
             yield "Each period is restated at the portfolio's average level, by its level on the Periods sheet."
         if settings.half_life:
@@ -236,7 +242,7 @@ class Explanation:
         yield f"credibility: Z = {working}{shown(weight)}"
         sides = ((weight, "observed"), (1 - weight, "prior_estimate"))
         blend = " + ".join(f"{shown(share)} × {term(row[name])}" for share, name in sides if share and row.has(name))
-        yield f"The estimate of the {quantity} is its posterior mean, Z × observed + (1 − Z) × prior_estimate."
+        yield "The estimate is the posterior mean, Z × observed + (1 − Z) × prior_estimate."
         yield f"estimate: {blend} = {row['estimate']}"
 
     def _interval(self) -> Iterator[str]:
