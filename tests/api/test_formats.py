@@ -3,13 +3,15 @@
 import shutil
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import bayesbatch
+from tests.api.test_history import assert_same_figures
 from tests.api.test_recurring import NEW, assert_whole_history, cell, edited
 from tests.tables import FRAME, errors_of, run
 
-FORMAT_1 = Path(__file__).parent / "format_1"
+FORMAT_1, FORMAT_2 = (Path(__file__).parent / name for name in ("format_1", "format_2"))
 
 
 def test_a_format_1_template_and_result_still_open():
@@ -18,6 +20,15 @@ def test_a_format_1_template_and_result_still_open():
     assert "verified" in bayesbatch.verify(FORMAT_1 / "template.results.xlsx")
     assert bayesbatch.run(FORMAT_1 / "template.xlsx").results["estimate"].iloc[0] == pytest.approx(62 / 1520.25)
     assert_whole_history(bayesbatch.run(FRAME, config=FORMAT_1 / "template.results.xlsx"))
+
+
+def test_a_format_2_template_and_result_still_open():
+    template, result = FORMAT_2 / "template.xlsx", FORMAT_2 / "template.results.xlsx"
+    old = pd.read_excel(template, "Data", engine="calamine")
+    new = old[old["period"] == 2022].assign(period=2025)
+    assert_same_figures(bayesbatch.run(new, previous=result), bayesbatch.run([old, new], config=template))
+    assert_same_figures(bayesbatch.run(old, config=result), bayesbatch.run(template))
+    assert "4 rows, the first at row 2: exposure 2463.9, and a total of 197" in bayesbatch.explain(result, "North")
 
 
 @pytest.mark.parametrize(

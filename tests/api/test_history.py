@@ -227,3 +227,13 @@ def test_the_new_data_is_set_against_the_earlier_estimate(tmp_path):
     assert table["new_actual"].tolist() == [0, 12, 2]
     assert table["new_expected"].tolist() == pytest.approx([0, 410.75 * 9 / 320, np.nan], nan_ok=True)
     assert "new_actual" not in run(FRAME, compare_with=tmp_path / "a.xlsx").results
+
+
+@pytest.mark.parametrize(("family", "combined"), [("poisson", np.multiply), ("normal(variance=1)", np.add)])
+def test_the_new_data_is_expected_at_its_own_base_rate(tmp_path, family, combined):
+    job = {"family": family, "prior": "jeffreys", "base_rate": "rate", "value": "claims"}
+    before = run(OLD.assign(rate=0.02), tmp_path / "a.xlsx", **job).results
+    table = bayesbatch.run(NEW.assign(rate=0.05), previous=tmp_path / "a.xlsx").results
+    assert table["new_expected"].to_numpy() == pytest.approx(
+        combined(before["estimate"].to_numpy(), 0.05) * NEW["exposure"].to_numpy()
+    )

@@ -61,6 +61,7 @@ def test_the_case_mix_is_learnt_from_earlier_periods_alone():
     [
         ([85, 89] * 10, "biased high: the actual total was 1,740 against 2,000 predicted, a ratio of 0.87"),
         ([111, 115] * 10, "biased low"),
+        ([80, 104] * 10, "biased high"),
         ([96, 100] * 10, "little bias"),
         ([100] * 19 + [300], "ran low, by a bias that chance could explain"),
     ],
@@ -97,3 +98,9 @@ def test_one_base_rate_for_all_leaves_the_predicted_totals_as_they_were(job):
     plain, based = (bayesbatch.backtest(data, **job, base_rate=rate).results for rate in (None, "tariff"))
     assert based["actual_to_predicted"][:2].tolist() == pytest.approx(plain["actual_to_predicted"][:2].tolist())
     assert based["actual_to_predicted"].tolist() == pytest.approx(plain["actual_to_predicted"].tolist(), rel=0.02)
+
+
+def test_predictions_under_a_cap_carry_the_load():
+    data = two_years(1, [100, 100, 100, 900], [300] * 4).rename(columns={"claims": "amount"})
+    result = bayesbatch.backtest(data, family="normal(variance=1)", convention="total", prior="jeffreys", cap=100)
+    assert posterior_score(result, "actual_to_predicted") == pytest.approx(1)
