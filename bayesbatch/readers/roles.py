@@ -22,8 +22,8 @@ _EVERYDAY = {
     "successes": f"{_OUTCOMES} conversions hits lapses defaults",
     "amount": "loss losses cost claim_amount claim_cost paid incurred",
     "exposure": "population hours demands expected earned_exposure total_exposure operating_hours patient_days "
-    "person_years policy_years vehicle_years years_at_risk",
-    "trials": "population demands patients cases operations attempts tests visitors at_bats n",
+    "person_years policy_years vehicle_years years_at_risk at_risk",
+    "trials": "population demands patients cases operations attempts tests visitors at_bats at_risk n",
     "claims": _CLAIM_COUNTS,
 }
 """Headers that stand in for a family's first name for a column, when a table has none of the family's own."""

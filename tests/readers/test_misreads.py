@@ -189,3 +189,12 @@ def test_an_xls_is_read_though_its_hidden_rows_cannot_be(tmp_path, resave, monke
     monkeypatch.setattr("xlrd.open_workbook", lambda **_: 1 / 0)
     result = run(resave(workbook(tmp_path, {"Data": [HEADER, *ROWS]}), "xls"))
     assert (sums_of(result), codes_of(result)) == (SUMS, {"hidden-rows"})
+
+
+def test_an_xls_password_is_named(tmp_path, resave):
+    path = resave(workbook(tmp_path, {"Data": [HEADER, *ROWS]}), "xls")
+    content = bytearray(path.read_bytes())
+    second_record = content.index(bytes.fromhex("0908100000060500")) + 20
+    content[second_record : second_record + 2] = b"\x2f\0"  # FilePass, in [MS-XLS] 2.4.117
+    path.write_bytes(content)
+    assert "password" in refusal_of(path)

@@ -60,7 +60,7 @@ def _top_ods_rows(body: bytes) -> bytes:
         if done or b"value-type" in row[0]:
             done += int(repeats[1]) if (repeats := re.search(rb'rows-repeated="(\d+)"', row[1])) else 1
         if done > HEADER_ROWS:
-            break
+            return b"".join(rows) + re.sub(rb'rows-repeated="\d+"', b'rows-repeated="1"', row[0])
         rows.append(row[0])
     return b"".join(rows)
 

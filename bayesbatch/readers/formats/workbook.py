@@ -4,6 +4,7 @@ This module imports nothing heavy, so that a workbook can be read while pandas i
 """
 
 import io
+import re
 import struct
 import zlib
 from collections.abc import Iterator
@@ -30,6 +31,11 @@ from bayesbatch.readers.formats.excerpts import one_ods_sheet, top_of_sheet
 from bayesbatch.readers.formats.sheet_scan import Merge, SheetScan, pieces, scan_ods, scan_sheet, scan_xls
 
 ZIP_START, OLE_START = b"PK", b"\xd0\xcf\x11\xe0"
+_ENCRYPTED = [
+    re.compile("EncryptedPackage".encode("utf-16-le")),
+    re.compile(rb"(?s)\x09\x08\x10\0\0\x06\x05\0.{12}(\x86\0\0\0)?/\0"),
+]
+"""The stream that holds an encrypted .xlsx, and the FilePass record that follows the start of an encrypted .xls."""
 _ODS_MANIFEST = "META-INF/manifest.xml"
 _SPARE_CELLS = 2**23
 """How many cells may be loaded before it is known that they are needed."""
@@ -62,7 +68,7 @@ class Workbook:
         self.name, self._content = name, content
         self._sheets: dict[str, LoadedSheet] = {}
         self._scans: dict[str, SheetScan] = {}
-        if content.startswith(OLE_START) and "EncryptedPackage".encode("utf-16-le") in content:
+        if content.startswith(OLE_START) and any(sign.search(content) for sign in _ENCRYPTED):
             raise self._protected()
         with self._reading():
             self._archive = archive = ZipFile(io.BytesIO(content)) if content.startswith(ZIP_START) else None
