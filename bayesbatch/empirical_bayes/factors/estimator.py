@@ -24,9 +24,10 @@ from bayesbatch.empirical_bayes.marginal_likelihood import MarginalLikelihood
 from bayesbatch.empirical_bayes.portfolio import Portfolio
 from bayesbatch.numerics.distributions import Distribution
 from bayesbatch.numerics.groups import Groups
+from bayesbatch.numerics.projection import Component, nearest
 
 RELATIVITIES = "Relativities"
-_DIFFERENCE = 1e-5
+_DIFFERENCE = 1e-4
 
 
 @dataclass(frozen=True)
@@ -96,14 +97,15 @@ def _terms(group: Portfolio) -> list[CodedTerm]:
 def _interval(group: Portfolio, model: Regression) -> Distribution:
     """Each posterior, widened by the errors in its prior's mean and in every spread, by the delta method."""
     link, solution, eta, t = model.link, model.solution, model.predictor(), model.solution.log_variances[-1]
-    posterior = group.update(link.prior(eta, t))
+    mean, sd = (posterior := group.update(link.prior(eta, t))).moments()
     by_eta, by_t = (
-        (link.centre(group.update(moved)) - link.centre(posterior)) / _DIFFERENCE
+        (group.update(moved).moments()[0] - mean) / _DIFFERENCE
         for moved in (link.prior(eta + _DIFFERENCE, t), link.prior(eta, t + _DIFFERENCE))
     )
     sensitivity = np.column_stack([by_eta * solution.design.times(each) for each in solution.sensitivity.T])
     sensitivity[:, -1] += by_t
-    return link.widened(posterior, by_eta**2 * solution.covariance.of_rows + solution.spread_variance(sensitivity))
+    error = by_eta**2 * solution.covariance.of_rows + solution.spread_variance(sensitivity)
+    return nearest(posterior, [Component(np.ones(1), mean, sd**2, error)])
 
 
 def _base_row(group: Portfolio, model: Regression, exposure: Floats) -> pd.DataFrame:

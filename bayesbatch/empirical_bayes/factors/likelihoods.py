@@ -206,7 +206,7 @@ def _normal(distance: Floats, precision: Floats) -> Expansion:
     return Expansion(float(score @ distance) / 2, score, precision, np.zeros(len(score)))
 
 
-def polygammas(x: Floats) -> tuple[Floats, Floats]:
+def _polygammas(x: Floats) -> tuple[Floats, Floats]:
     """Trigamma and tetragamma, by recurrence and the asymptotic series. SciPy's are many times slower."""
     trigamma, tetragamma = np.zeros_like(x), np.zeros_like(x)
     for shift in range(6):
@@ -225,5 +225,5 @@ def _log_rising(start: Floats, steps: Floats) -> Floats:
     result, some = np.zeros((4, len(start))), np.flatnonzero(steps)
     start, steps = start[some], steps[some]
     result[:2, some] = log_gamma_difference(start, steps), digamma_difference(start, steps)
-    result[2:, some] = np.subtract(polygammas(start + steps), polygammas(start))
+    result[2:, some] = np.subtract(_polygammas(start + steps), _polygammas(start))
     return result

@@ -12,7 +12,7 @@ from scipy import special
 from bayesbatch.core.arrays import Floats
 from bayesbatch.empirical_bayes.factors import likelihoods
 from bayesbatch.empirical_bayes.factors.design import Block, totals
-from bayesbatch.empirical_bayes.factors.likelihoods import LogDensity, polygammas
+from bayesbatch.empirical_bayes.factors.likelihoods import LogDensity
 from bayesbatch.families import Family
 from bayesbatch.numerics.distributions import Beta, Distribution, Gamma, Normal
 from bayesbatch.numerics.groups import quotient
@@ -44,14 +44,6 @@ class Link(ABC):
     @abstractmethod
     def prior(self, eta: Floats, t: float) -> Distribution: ...
 
-    @abstractmethod
-    def centre(self, distribution: Distribution) -> Floats:
-        """The link of the parameter's mean."""
-
-    @abstractmethod
-    def widened(self, distribution: Distribution, variance: Floats) -> Distribution:
-        """The distribution with the same mean, and this much more variance on the link's scale."""
-
 
 class LogLink(Link):
     def __init__(self, count: Floats, exposure: Floats, *, rising: bool) -> None:
@@ -70,15 +62,6 @@ class LogLink(Link):
 
     def prior(self, eta: Floats, t: float) -> Gamma:
         return Gamma(np.full(len(eta), np.exp(-t)), np.exp(-t - eta))
-
-    def centre(self, distribution: Distribution) -> Floats:
-        shape, rate = distribution.parameters.values()
-        return np.log(shape / rate)
-
-    def widened(self, distribution: Distribution, variance: Floats) -> Gamma:
-        shape, rate = distribution.parameters.values()
-        share = _share_of_shapes(np.array([shape]), variance)
-        return Gamma(shape * share, rate * share)
 
 
 class LogitLink(Link):
@@ -100,14 +83,6 @@ class LogitLink(Link):
         size = np.exp(-t) / self._unit
         return Beta(size * special.expit(eta), size * special.expit(-eta))
 
-    def centre(self, distribution: Distribution) -> Floats:
-        alpha, beta = distribution.parameters.values()
-        return np.log(alpha / beta)
-
-    def widened(self, distribution: Distribution, variance: Floats) -> Beta:
-        shapes = np.array(list(distribution.parameters.values()))
-        return Beta(*shapes * _share_of_shapes(shapes, variance))
-
 
 class IdentityLink(Link):
     """η is counted in standard deviations of the cells' means, so that no result depends on the user's units."""
@@ -128,13 +103,6 @@ class IdentityLink(Link):
     def prior(self, eta: Floats, t: float) -> Normal:
         return Normal(self.origin + self.scale * eta, np.full(len(eta), self.scale * np.exp(t / 2)))
 
-    def centre(self, distribution: Distribution) -> Floats:
-        return (distribution.moments()[0] - self.origin) / self.scale
-
-    def widened(self, distribution: Distribution, variance: Floats) -> Normal:
-        mean, sd = distribution.moments()
-        return Normal(mean, np.sqrt(sd**2 + variance * self.scale**2))
-
 
 def link_of(family: Family, statistic: Floats, exposure: Floats, expected: Floats | None = None) -> Link:
     """The link for a family that takes factors. `expected` is a base probability, which only binomial has."""
@@ -143,18 +111,3 @@ def link_of(family: Family, statistic: Floats, exposure: Floats, expected: Float
     if family.link == "log":
         return LogLink(first, second, rising=family.natural.statistic_rises)
     return LogitLink(first, second, expected) if family.link == "logit" else IdentityLink(first, second)
-
-
-def _share_of_shapes(shapes: Floats, variance: Floats) -> Floats:
-    """What to multiply each column of shapes by, to add `variance` to the sum of their trigammas.
-
-    That sum is the variance of a gamma's logarithm, or of a beta's logit. On log scales it is nearly a straight
-    line in the multiple, so a few steps of Newton's method give full precision.
-    """
-    share: Floats = np.ones(len(variance))
-    trigamma, tetragamma = polygammas(shapes)
-    goal = trigamma.sum(axis=0) + variance
-    while np.nanmax(np.abs(miss := np.log(goal / trigamma.sum(axis=0))), initial=0) > 1e-8:
-        share *= np.exp(miss * trigamma.sum(axis=0) / (share * shapes * tetragamma).sum(axis=0))
-        trigamma, tetragamma = polygammas(share * shapes)
-    return share
