@@ -1,7 +1,9 @@
 """Reading an estimator's name and options, and refusing those that have no meaning."""
 
+import pandas as pd
 import pytest
 
+import bayesbatch
 from bayesbatch.core.issues import InputError
 from bayesbatch.empirical_bayes import parse_estimator
 from bayesbatch.empirical_bayes.buhlmann_straub import BuhlmannStraub
@@ -43,13 +45,18 @@ def test_leaves_other_priors_alone(text):
         ("trend", "poisson", {}, "Use fit, buhlmann_straub, hierarchical or a typed prior"),
         ("buhlmann_straub", "pareto(minimum=1)", {}, "Use fit or a typed prior"),
         ("hierarchical", "lognormal(sigma=1)", {}, "Use fit or a typed prior"),
-        ("hierarchical(estimator=unbiased)", "normal", {}, "buhlmann_gisler, ohlsson or iterative"),
-        ("fit(estimator=iterative)", "normal", {}, "no arguments"),
+        ("hierarchical(estimator=unbiased)", "normal", {}, "ohlsson, buhlmann_gisler or iterative"),
+        ("fit(estimator=iterative)", "normal", {}, "no argument estimator"),
         ("hierarchical", "normal", {"prior_by": ("region",)}, "takes no prior_by"),
-        ("fit", "normal", {"prior_by": ("regoin",)}, "Did you mean Region"),
         ("fit", "normal", {"prior_by": ("region", "sales_office")}, "each peer group would be one segment"),
     ],
 )
 def test_refuses_with_the_choices_that_make_sense(text, family, chosen, words):
     with pytest.raises(InputError, match=words):
         model_of(family, text, segment=("Region", "Sales office"), **chosen)
+
+
+def test_a_misspelt_peer_column_is_named():
+    data = pd.DataFrame({"Region": ["N"], "segment": ["A"], "exposure": [1], "count": [1]})
+    with pytest.raises(InputError, match="Did you mean .?Region"):
+        bayesbatch.run(data, family="poisson", convention="total", prior_by="regoin")

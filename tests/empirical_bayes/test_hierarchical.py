@@ -83,7 +83,10 @@ def test_one_key_column_is_buhlmann_straub(name):
 def test_nodes_with_no_exposure_change_nothing_and_take_their_parents_estimate():
     totals, weight = (np.vstack([each, np.zeros((2, 4))]) for each in three_tiers())
     keys = {"sector": [*SECTOR, 1, 4], "unit": [*UNIT, 9, 1]}
-    columns, before = infer_from("normal", experience_of(totals, weight, keys), "hierarchical").columns(), run()
+    columns, before = (
+        infer_from("normal", experience_of(totals, weight, keys), "hierarchical").columns(),
+        run("ohlsson"),
+    )
     assert_allclose(columns["estimate"], [*before.columns()["estimate"], *before.levels["estimate"][[1, 0]]])
     assert_allclose(columns["sd"][:14], before.columns()["sd"])
     assert columns["sd"][:14].max() < columns["sd"][14] < columns["sd"][15]

@@ -15,7 +15,7 @@ from tests.updates import FIGURES, from_rows, result, results, table
     ("text", "complaint"),
     [
         ("poison", "Did you mean poisson"),
-        ("gamma", "needs shape"),
+        ("lognormal", "needs sigma"),
         ("gamma(shap=2)", "Did you mean shape"),
         ("gamma(shape=0)", "above 0"),
         ("lognormal(sigma=1e200)", "above 0"),
@@ -130,8 +130,8 @@ def test_the_inverse_gaussians_mean_is_not_eta_over_tau():
     ],
 )
 def test_a_typed_likelihood_equals_the_named_one(typed, named, prior):
-    values = [[1, 4, 2], [900, 1100], [3]]
-    ours, theirs = (table(from_rows(family, prior, values)) for family in (typed, named))
+    values, as_typed = [[1, 4, 2], [900, 1100], [3]], {} if named == "uniform" else {"dispersion": 1.0}
+    ours, theirs = (table(from_rows(typed, prior, values)), table(from_rows(named, prior, values, **as_typed)))
     np.testing.assert_allclose(ours[[*FIGURES, "observed"]], theirs[[*FIGURES, "observed"]], rtol=1e-7)
 
 

@@ -41,7 +41,7 @@ def test_only_the_estimates_own_scale_is_drawn_or_summarised(family, quantity, m
         result.write(page := tmp_path / "report.html")
         result.write(book := tmp_path / "result.xlsx")
         assert ("Observed" in page.read_text("utf-8")) == shown
-        assert ("observed" in result.highlights()["Results"][0].rows) == shown
+        assert ("observed" in result.summary().sections[0].tables[0].styles) == shown
         assert pd.read_excel(book, "Charts", engine="openpyxl")["observed"].notna().any() == shown
         assert ("Observed" in {cell for row in openpyxl.load_workbook(book)["Summary"].values for cell in row}) == shown
         assert ("which is not the" in bayesbatch.explain(book, "A")) != shown

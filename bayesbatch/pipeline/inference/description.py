@@ -29,6 +29,8 @@ def quantity_label(model: Model, subject: Subject) -> str:
     """What the estimate is, short enough for an axis."""
     if model.against_expected:
         return f"{'actual less expected' if model.family.link == 'identity' else 'actual-to-expected'} {subject.value}"
+    if model.settings.standard_error:
+        return subject.value
     label = model.family.quantity_label(model.quantity, subject.value, subject.exposure)
     return label.replace(" per unit of ", f" per {figure(per)} ") if (per := model.settings.per) else label
 
@@ -41,9 +43,11 @@ def model_sentence(model: Model, subject: Subject) -> str:
         return f"Family {family.call}: each {subject.value} is a single observation."
     against = subject.exposure or "one unit for each row"
     if model.against_expected:
-        adjustments = [f"at {settings.base_rate}"] * bool(settings.base_rate)
-        adjustments += [f"for its mix of {listed(settings.standardise_by)}"] * bool(settings.standardise_by)
-        against = f"what is expected of {against} {' and '.join(adjustments)}"
+        sources = [
+            settings.base_rate,
+            listed(settings.standardise_by) and f"the mix of {listed(settings.standardise_by)}",
+        ]
+        against = f"what is expected from {listed([*filter(None, (subject.exposure, *sources))])}"
     return (
         f"Family {family.call}, for {subject.value} against {against}. Convention {model.convention}: "
         f"{CONVENTIONS[str(model.convention)]}."
