@@ -58,5 +58,5 @@ def test_refuses_with_the_choices_that_make_sense(text, family, chosen, words):
 
 def test_a_misspelt_peer_column_is_named():
     data = pd.DataFrame({"Region": ["N"], "segment": ["A"], "exposure": [1], "count": [1]})
-    with pytest.raises(InputError, match="Did you mean .?Region"):
+    with pytest.raises(InputError, match=r"Did you mean .?Region"):
         bayesbatch.run(data, family="poisson", convention="total", prior_by="regoin")
