@@ -91,7 +91,7 @@ def needs_log_scale(values: Floats) -> bool:
 def usual_range(values: Floats) -> tuple[float, float]:
     """The range beyond which a value would flatten the others on a plain axis: far outside the central 80%."""
     low, high = np.quantile(values[np.isfinite(values)], [0.1, 0.9], method="nearest")
-    reach = 2 * (high - low) or np.inf
+    reach = 3 * (high - low) or np.inf
     return float(low - reach), float(high + reach)
 
 
@@ -120,7 +120,7 @@ def _sampled(analysis: Analysis, title: str, order: Floats, usable: Bools, most:
         pd.DataFrame(points, chosen),
         printable(analysis.quantity[:1].upper() + analysis.quantity[1:], 64),
         analysis.percent,
-        _size(analysis).capitalize(),
+        "Precision" if analysis.settings.standard_error else _size(analysis).capitalize(),
     )
 
 

@@ -13,7 +13,7 @@ from bayesbatch.writers.number_styles import floats
 from bayesbatch.writers.text import printable
 
 _ROUNDING = 1e-9
-_LONGEST_LABEL = 60
+_LONGEST_LABEL, _LONGEST_COLUMNS = 60, 30
 _IN_A_SENTENCE = 3
 
 
@@ -81,11 +81,19 @@ def flagged(table: pd.DataFrame, flag: Flag) -> Bools:
 def labels(analysis: Analysis, segments: Ints, most: int = _LONGEST_LABEL) -> list[str]:
     """Printable names for a few segments: their keys, and in brackets any columns that `keep` shows beside them."""
     table, wanted = analysis.table, set(map(canonical, analysis.settings.keep))
-    count = len(analysis.settings.segment)
-    kept = [name for name in table.columns[count:] if canonical(name) in wanted]
-    rows = table[[*table.columns[:count], *kept]].take(segments).to_numpy(object, na_value="").tolist()
-    names = [(" / ".join(row[:count]) or "the whole table", ", ".join(filter(None, row[count:]))) for row in rows]
-    return [printable(f"{keys} ({more})" if more else keys, most) for keys, more in names]
+    columns = list(table.columns[: len(analysis.settings.segment)])
+    kept = [name for name in table.columns[len(columns) :] if canonical(name) in wanted]
+    rows = table[[*columns, *kept]].take(segments).to_numpy(object, na_value="").tolist()
+    # A short number says little without the name of its column, so that is added where there is room.
+    names, has_room = [], len(" 000 / ".join(columns)) < _LONGEST_COLUMNS
+    for row in rows:
+        keys = [
+            f"{name} " * (has_room and key.isdigit() and len(key) < 4) + key
+            for name, key in zip(columns, row, strict=False)
+        ]
+        more = ", ".join(filter(None, row[len(columns) :]))
+        names.append(printable((" / ".join(keys) or "the whole table") + f" ({more})" * bool(more), most))
+    return names
 
 
 def _distance(table: pd.DataFrame, centre: str) -> Floats:

@@ -69,9 +69,10 @@ def _factors(analysis: Analysis) -> Iterator[str]:
     found = rating_factors(analysis)
     factors, slopes = ([each for each in found if each.is_slope == kind] for kind in (False, True))
     for rank, factor in enumerate(factors[:_MOST_FACTORS]):
-        ends = factor.levels.iloc[np.argsort(floats(factor.levels, "relativity"))[[0, -1]]].itertuples()
+        ends = factor.levels.iloc[np.argsort(floats(factor.levels, "relativity"))[[0, -1]]]
         low, high = (
-            f"{in_words(end.relativity, digits=3)} ({printable(str(end.level), _LONGEST_NAME)})" for end in ends
+            f"{in_words(value, digits=3)} ({'level ' * level.isdigit()}{printable(level, _LONGEST_NAME)})"
+            for value, level in zip(ends["relativity"], ends["level"], strict=True)
         )
         opening = f"{factor.name} matters most: its" if len(factors) > 1 else f"By {factor.name}, the"
         yield (
@@ -93,9 +94,9 @@ def _segments(analysis: Analysis) -> Iterator[str]:
         yield f"{counted(len(table), 'segment')}, with no estimate. The result table holds each updated posterior."
         return
     low, high = (in_words(end, percent=analysis.percent) for end in (estimate.min(), estimate.max()))
-    span = f"from {low} to {high}" if low != high else f"{'each ' if len(estimate) > 1 else ''}at {low}"
+    span = f"estimated from {low} to {high}" if low != high else f"{'each ' * (len(estimate) > 1)}estimated at {low}"
     weight = f", with median credibility {np.median(credibility):.0%}" if len(credibility) else ""
-    yield f"{counted(len(table), 'segment')}, estimated {span}{weight}."
+    yield f"{counted(len(table), 'segment')}, {span}{weight}."
     if len(estimate) < len(table):
         yield f"There is no estimate for {len(table) - len(estimate):,} of them."
     if len(benchmark):
@@ -105,7 +106,8 @@ def _segments(analysis: Analysis) -> Iterator[str]:
         )
         above, below = (int(side.sum()) for side in verdicts(table))
         level = percent(analysis.settings.level)
-        yield f"Against {against}, by {level} intervals, {_are(above)} clearly above and {_are(below)} clearly below."
+        sides = f"and {_are(below)} clearly below" if above or below else "or below"
+        yield f"Against {against}, by {level} intervals, {_are(above)} clearly above {sides}."
 
 
 def _unusual(analysis: Analysis) -> str:

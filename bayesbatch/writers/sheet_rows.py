@@ -14,7 +14,7 @@ from datetime import datetime
 from functools import partial
 from itertools import groupby
 from stat import S_IFREG
-from typing import BinaryIO
+from typing import Any, BinaryIO, TypeAlias
 from xml.etree import ElementTree
 
 import numpy as np
@@ -34,7 +34,7 @@ _ESCAPED = re.compile("[&<>\r\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]|_(?=x[0-9a-
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "\r": "&#13;"}
 _NEEDS_CARE = r"[&<>\x00-\x1f\x{fffe}\x{ffff}]|_x|^ | $"
 
-Piece = str | pa.Array
+Piece: TypeAlias = str | pa.Array
 """Part of each row's XML: text that all the rows share, or an array with an element for each row."""
 
 
@@ -46,7 +46,7 @@ def write_with_rows(layout: bytes, tables: Mapping[int, pd.DataFrame], stream: B
     """
     by_part = {f"xl/worksheets/sheet{position + 1}.xml": table for position, table in tables.items() if table.size}
     # ISA-L deflates four times as fast as zlib, which would otherwise take most of the time.
-    compressor = partial(isal_zlib.compressobj, level=1, wbits=-isal_zlib.MAX_WBITS)
+    compressor: Any = partial(isal_zlib.compressobj, level=1, wbits=-isal_zlib.MAX_WBITS)
     with zipfile.ZipFile(io.BytesIO(layout)) as archive, ThreadPoolExecutor(_THREADS) as pool:
         parts = {name: archive.read(name) for name in archive.namelist()}
         contents = {

@@ -1,8 +1,10 @@
 """The sentences and short tables of a summary, which the workbook and the report each lay out."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 
 import numpy as np
 import pandas as pd
@@ -46,6 +48,7 @@ _SCORE_HEADINGS = {
     "coverage": "Coverage",
 }
 
+_SENTENCE_END = re.compile(r"(?<=\.) (?=[A-Z])")
 _MOST_WARNINGS = 6
 _LONGEST_SENTENCE = 1_500
 
@@ -136,6 +139,7 @@ def _segment_tables(analysis: Analysis, most: int) -> Iterator[SummaryTable]:
     is_ratio = "expected" in table and analysis.percent
     needless = {"exposure", "observed", "relativity"} if is_ratio else {"actual", "expected"}
     needless |= {name for name in ("prior_estimate", "benchmark") if np.ptp(floats(table, name)) == 0}
+    needless |= {"exposure"} if analysis.settings.standard_error else set()
     needless |= {"prior_estimate"} if "benchmark" not in needless else set()
     changes = [("Largest changes", moved)] if len(moved := moved_most(table, most)) else []
     for groups, headings in (standing_out(table, most), _HEADINGS), (changes, _CHANGE_HEADINGS):
@@ -143,7 +147,9 @@ def _segment_tables(analysis: Analysis, most: int) -> Iterator[SummaryTable]:
             figures = table.filter([name for name in headings if name not in needless])
             titled = [(title, figures.take(at).set_axis(labels(analysis, at))) for title, at in groups]
             shown = pd.concat(rows for _, rows in titled).dropna(axis="columns", how="all")
-            yield SummaryTable("Segment", headings, number_styles(shown, quantity), titled)
+            yield SummaryTable(
+                printable(" / ".join(analysis.settings.segment), 36), headings, number_styles(shown, quantity), titled
+            )
 
 
 def score_table(backtest: pd.DataFrame) -> pd.DataFrame:
@@ -176,27 +182,38 @@ def _warnings(problems: Sequence[Issue]) -> Iterator[Fact]:
 
 def _flags(table: pd.DataFrame, problems: Sequence[Issue]) -> Iterator[Fact]:
     """The flags that neither a warning nor a finding has already reported."""
-    said = {problem.code.name for problem in problems} | {Flag.OUTSIDE_FUNNEL.name}
+    said = " ".join([Flag.OUTSIDE_FUNNEL.word, *(f"{each.code.name.lower()} {each.message}" for each in problems)])
     counts = flag_counts(table)
-    for index, flag in enumerate(flag for flag in Flag if flag.word in counts and flag.name not in said):
+    for index, flag in enumerate(flag for flag in Flag if flag.word in counts and flag.word not in said):
         yield "" if index else "Flags", f"{flag.word}, on {counted(counts[flag.word], 'segment')}. {flag.value}"
 
 
 def _method(findings: Findings) -> Iterator[Fact]:
-    """How the figures were reached. What several analyses share is said once, and the rest under each one's name."""
-    said: dict[str, dict[str, list[str]]] = {label: {} for label in ("Data", "Model", "Prior", "Notes")}
+    """How the figures were reached."""
     names = findings.reconciliation["analysis"].astype("str").fillna("")
-    for name in names.unique():
-        said["Data"].setdefault(_rows(findings.reconciliation[names == name]), []).append(name)
-    for each in findings.analyses:
-        for label, text in (("Model", each.model), ("Prior", each.prior), *(("Notes", note) for note in each.notes)):
-            said[label].setdefault(text, []).append(each.settings.analysis)
-    for label, texts in said.items():
-        everyone = {name for owners in texts.values() for name in owners} | set(names)
-        shared = [text for text, owners in texts.items() if set(owners) == everyone]
-        own = [f"{listed(owners)}: {text}" for text, owners in texts.items() if text and text not in shared]
-        for index, line in enumerate(filter(None, [" ".join(shared), *own])):
+    named = {each.settings.analysis: each for each in findings.analyses}
+    topics = {
+        "Data": {name: _rows(findings.reconciliation[names == name]) for name in names.unique()},
+        "Model": {name: each.model for name, each in named.items()},
+        "Prior": {name: each.prior for name, each in named.items() if each.result},
+        "Notes": {name: " ".join(each.notes) for name, each in named.items() if each.result},
+    }
+    for label, texts in topics.items():
+        for index, line in enumerate(_each_once(texts)):
             yield "" if index else label, line
+
+
+def _each_once(texts: Mapping[str, str]) -> Iterator[str]:
+    """The sentences of several analyses. One that is not true of them all is led by the names that it is true of."""
+    owners: dict[str, list[str]] = {}
+    for sentences in zip_longest(*map(_SENTENCE_END.split, texts.values())):
+        for name, sentence in zip(texts, sentences, strict=True):
+            if sentence and name not in owners.setdefault(sentence, []):
+                owners[sentence].append(name)
+    lines: dict[str, list[str]] = {}
+    for sentence, names in owners.items():
+        lines.setdefault(f"{listed(names)}: " * (len(names) < len(texts)), []).append(sentence)
+    return (lead + " ".join(sentences) for lead, sentences in lines.items())
 
 
 def _rows(reconciliation: pd.DataFrame) -> str:

@@ -77,8 +77,8 @@ def _aligned(header: list[str], groups: list[tuple[str, list[list[str]]]]) -> It
         rows += [[f"  {_shortened(label)}", *figures] for label, *figures in cells]
     widths = {at: max(map(len, column)) + 2 for at, column in enumerate(zip(*rows, strict=True))}
     for name in _LESSER:
-        if name in header and sum(widths.values()) - 2 > _WIDTH:
-            del widths[header.index(name)]
+        if name in header[1:] and sum(widths.values()) - 2 > _WIDTH:
+            del widths[header.index(name, 1)]
     for row in rows:
         yield "".join(row[at].rjust(width) if at else row[0].ljust(width - 2) for at, width in widths.items()).rstrip()
 

@@ -63,3 +63,14 @@ def yearly(segments, inflation=1.0, seed=2):
     keys = np.repeat([f"S{number}" for number in range(segments)], 4)
     rows = {"segment": keys, "year": [2022, 2023, 2024, 2025] * segments, "exposure": exposure.ravel()}
     return pd.DataFrame(rows | {"claims": random.poisson(rates * exposure).ravel()})
+
+
+def tariff(seed=4):
+    """Every cell of two factors. Age has true relativities from 2 down to 0.5, and zone from 0.9 up to 1.1."""
+    cells = pd.MultiIndex.from_product(
+        [["1", "2", "3", "4"], ["17-24", "25-39", "40-64", "65+"]], names=["zone", "age"]
+    )
+    rates = 0.1 * np.outer([0.9, 0.95, 1.05, 1.1], [2, 1.2, 0.5, 0.8]).ravel()
+    return cells.to_frame(index=False).assign(
+        exposure=50_000, claims=np.random.default_rng(seed).poisson(rates * 50_000)
+    )

@@ -16,7 +16,7 @@ from scipy import stats
 import bayesbatch
 from bayesbatch.core.issues import Code, warning
 from bayesbatch.writers.report import funnel_figure, period_figure
-from tests.writers.results import AWKWARD_KEYS, POISSON, RATE, SHAPE, TYPED, claims, result_of, yearly
+from tests.writers.results import AWKWARD_KEYS, POISSON, RATE, SHAPE, TYPED, claims, result_of, tariff, yearly
 
 BROWSER = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 SCRIPT = AWKWARD_KEYS[1]
@@ -147,6 +147,12 @@ def test_the_last_figure_is_actual_against_expected_by_period(drawn):
     np.testing.assert_allclose(line(axes, "Actual")[:, 1], years["claims"] / years["exposure"])
     np.testing.assert_allclose(line(axes, "Expected")[:, 1], years["expected"] / years["exposure"])
     assert [each.get_text() for each in axes.texts] == [f"{each:.0%}" for each in years["claims"] / years["expected"]]
+
+
+def test_each_factor_has_a_figure(tmp_path):
+    pictures = pictures_in(page_of(bayesbatch.run(tariff(), segment=["zone", "age"], **POISSON), tmp_path))
+    assert list(pictures)[1:3] == ["Relativities by age", "Relativities by zone"]
+    assert {"17-24", "65+"} <= set(pictures["Relativities by age"].itertext())
 
 
 def test_figures_that_a_model_cannot_supply_are_left_out(tmp_path, capfd):

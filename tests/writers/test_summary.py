@@ -1,13 +1,15 @@
 """What a summary says. Expected figures come from the input, by pandas and SciPy."""
 
+import re
 from dataclasses import replace
 
 import pandas as pd
+import pytest
 from scipy import stats
 
 import bayesbatch
 from bayesbatch.core.issues import Code, Issue, warning
-from tests.writers.results import POISSON, RATE, SHAPE, TYPED, claims, result_of, yearly
+from tests.writers.results import POISSON, RATE, SHAPE, TYPED, claims, result_of, tariff, yearly
 
 
 def facts(result, section=0):
@@ -71,8 +73,23 @@ def test_a_roll_forward_says_what_moved_and_why(tmp_path):
     )
     assert "New segments: Fresh." in facts(result)["Change"]
     changes = result.summary().sections[0].tables[1]
-    assert changes.header == ["Segment", "New actual", "New expected", "Previous", "Estimate", "Change"]
+    assert changes.header == ["segment", "New actual", "New expected", "Previous", "Estimate", "Change"]
     assert changes.groups[0][1].index[0] == "S3"
+
+
+def test_the_strongest_factor_is_named_first_with_its_extremes():
+    found = facts(bayesbatch.run(tariff(), segment=["zone", "age"], **POISSON))["Factors"]
+    pattern = (
+        r"age matters most: its relativity runs from (.+) \(40-64\) to (.+) \(17-24\)\. Then zone, .* \(level 4\)\."
+    )
+    low, high = map(float, re.fullmatch(pattern, found).groups())
+    assert high / low == pytest.approx(2 / 0.5, rel=0.03)
+
+
+def test_segments_are_named_with_their_kept_columns_and_bare_numbers_with_their_column():
+    data = claims(["7", "E0601"]).assign(town=["Leeds", "York"])
+    (table,) = bayesbatch.run(data, keep="town", **TYPED).summary().sections[0].tables
+    assert {label for _, rows in table.groups for label in rows.index} == {"segment 7 (Leeds)", "E0601 (York)"}
 
 
 def test_clearness_counts_not_size():

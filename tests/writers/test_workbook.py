@@ -15,7 +15,18 @@ import pytest
 import bayesbatch
 from bayesbatch.core.columns import Flag
 from bayesbatch.core.issues import Code, warning
-from tests.writers.results import AWKWARD_KEYS, POISSON, TYPED, claims, result_of, rows_of, table_of, words_of, yearly
+from tests.writers.results import (
+    AWKWARD_KEYS,
+    POISSON,
+    TYPED,
+    claims,
+    result_of,
+    rows_of,
+    table_of,
+    tariff,
+    words_of,
+    yearly,
+)
 
 
 @pytest.fixture
@@ -156,6 +167,20 @@ def test_charts_draw_the_extremes_and_all_that_the_summary_names(target, count):
         letter = "ABCDEFGH"[list(points).index(name)]
         assert bars.findtext(f".//{{*}}{side}//{{*}}f") == f"Charts!${letter}$2:${letter}${len(ranked) + 1}"
     assert scatter.findtext(".//{*}xVal//{*}f") == f"Charts!$C${len(ranked) + 2}:$C${len(points) + 1}"
+
+
+@pytest.mark.parametrize(("family", "neutral"), [("poisson", 1), ("binomial", 1), ("normal(variance=0.1)", 0)])
+def test_each_factor_has_a_chart_about_its_neutral_value(target, family, neutral):
+    result = bayesbatch.run(
+        tariff(), target, segment=["zone", "age"], value="claims", exposure="exposure", **POISSON | {"family": family}
+    )
+    points, levels = table_of(target, "Charts").groupby("chart", sort=False), result.relativities.groupby("factor")
+    assert list(points.groups)[1:] == ["Relativities by age", "Relativities by zone"]
+    for name, chart in zip(("age", "zone"), charts_of(target)[1:], strict=True):
+        drawn, source = points.get_group(f"Relativities by {name}"), levels.get_group(name)
+        assert list(drawn["segment"]) == list(source["level"])
+        np.testing.assert_allclose(drawn["estimate"] - drawn["to_lower"], source["lower"])
+        assert float(chart.find(".//{*}catAx/{*}crossesAt").get("val")) == neutral
 
 
 @pytest.mark.parametrize(

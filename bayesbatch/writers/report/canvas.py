@@ -83,27 +83,30 @@ def panels(count: int, height: float, across: int = 2) -> tuple["Figure", list["
     return figure, grid[:count]
 
 
-def scale(axis: "Axis", values: Floats | None = None, ticks: int = 7, *, percent: bool = False) -> str:
-    """Give an axis plain figures, on a scale that shows all the values. Returns what its title must then add.
+def scale(axis: "Axis", *values: Floats, ticks: int = 7, percent: bool = False) -> str:
+    """Give an axis plain figures, on a scale that suits the first array and shows all. Returns a note for its title.
 
     Where extreme values would flatten the rest, the scale is logarithmic. If zeros or negative values rule that out,
     it is an inverse hyperbolic sine: linear among the usual values, and logarithmic beyond them.
     """
     from matplotlib.ticker import FixedLocator, FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
-    known = np.empty(0) if values is None else values[np.isfinite(values)]
+    main, *others = [each[np.isfinite(each)] for each in values] or [np.empty(0)]
+    known = np.concatenate([main, *others])
     set_scale = axis.axes.set_xscale if axis is axis.axes.xaxis else axis.axes.set_yscale
-    low, high = usual_range(known) if len(known) else (-np.inf, np.inf)
+    low, high = usual_range(main) if len(main) else (-np.inf, np.inf)
     if needs_log_scale(known):
         set_scale("log")
         axis.set_major_locator(LogLocator(subs=(1, 2, 5) if known.max() < 300 * known.min() else (1,)))
         note = " (log scale)"
     elif ((known < low) | (known > high)).any():
-        centre, width = np.median(known), (high - low) / 10
-        bend, unbend = lambda value: np.arcsinh((value - centre) / width), lambda bent: centre + width * np.sinh(bent)
-        set_scale("function", functions=(bend, unbend))
-        even = unbend(np.linspace(bend(known.min()), bend(known.max()), ticks))
-        unit = 10 ** np.floor(np.log10(np.gradient(even) / 2))
+        centre, width = np.median(main), (high - low) / 14
+        set_scale(
+            "function", functions=(lambda x: np.arcsinh((x - centre) / width), lambda y: centre + width * np.sinh(y))
+        )
+        even = centre + width * np.sinh(np.linspace(*np.arcsinh((np.sort(known)[[0, -1]] - centre) / width), num=ticks))
+        # Each tick is rounded as far as the distance to its neighbours allows.
+        unit = 10 ** np.floor(np.log10(np.gradient(even) * 0.8))
         axis.set_major_locator(FixedLocator(list(np.round(even / unit) * unit)))
         note = " (compressed)"
     else:

@@ -43,11 +43,11 @@ def densities(analysis: Analysis, model: Posterior, plot: Plot, named: Ints) -> 
 
 
 def _around(table: pd.DataFrame, segment: int) -> Floats:
-    """Points that cover the posterior closely, and reach to the prior mean and the observed value."""
+    """Points that cover the posterior closely, and reach towards the prior mean and the observed value."""
     lower, upper, *others = (floats(table, name)[segment] for name in ("lower", "upper", "prior_estimate", "observed"))
     if not 0 < (width := upper - lower) < np.inf:
         return np.empty(0)
-    ends = np.array([lower - width / 2, upper + width / 2, *others])
+    ends = np.array([lower - width / 2, upper + width / 2, *np.clip(others, lower - 3 * width, upper + 3 * width)])
     low, high = ends[np.isfinite(ends)].min(), ends[np.isfinite(ends)].max()
     margin = (high - low) / 8
     points = np.union1d(np.linspace(low - margin, high + margin, 150), np.linspace(ends[0], ends[1], 150))

@@ -67,7 +67,7 @@ def funnel(analysis: Analysis, posterior: Posterior, plot: Plot, named: Ints) ->
     axes.plot(size[~outside], observed[~outside], "o", color=palette.INK, markersize=dot, label="Inside")
     axes.plot(size[outside], observed[outside], "D", color=palette.ORANGE, markersize=dot + 1, label="Outside")
     axes.set_xlabel(across + scale(axes.xaxis, size))
-    axes.set_ylabel(up + scale(axes.yaxis, np.concatenate([observed, low, high]), percent=as_percent))
+    axes.set_ylabel(up + scale(axes.yaxis, observed, low, high, percent=as_percent))
     chosen = np.flatnonzero(outside)
     chosen = chosen if len(chosen) <= _MOST_LABELS else chosen[np.isin(segments[chosen], named)]
     _label(axes, list(plot.points["segment"].iloc[chosen]), size[chosen], observed[chosen])

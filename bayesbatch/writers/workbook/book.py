@@ -25,7 +25,7 @@ WRAPPED: Look = {"text_wrap": True, "valign": "top"}
 _NUMBER: Look = {"align": "right"}
 _TEXT: Look = {"align": "left", "indent": 1}
 _A4 = 9
-_WIDEST_PORTRAIT, _WIDEST_LANDSCAPE = 130, 195
+_WIDEST_PORTRAIT, _WIDEST_LANDSCAPE = 115, 195
 """The characters that fit across a page in type of about 8 points."""
 _WIDEST_TEXT, _WIDEST_PROSE, _WIDEST_FROZEN = 48, 80, 90
 _UNROUNDED_WIDTH = 12

@@ -54,6 +54,7 @@ def add_check(book: Book, analyses: Sequence[Analysis]) -> None:
     rule = {"type": "cell", "criteria": "==", "value": '"NO"'}
     alarm = book.format({"bold": True, "font_color": palette.CAUTION, "bg_color": palette.PALE_CAUTION})
     page.sheet.conditional_format(0, _AGREES, page.row, _AGREES, rule | {"format": alarm})
+    page.paginate()
 
 
 def _add_block(page: Page, analysis: Analysis, steps: Working, segment: int) -> None:

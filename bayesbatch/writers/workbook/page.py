@@ -10,8 +10,8 @@ RULED: Look = {"bottom": 1, "bottom_color": palette.RULE, "valign": "top"}
 
 _TITLE: Look = {"bold": True, "font_size": 18, "font_color": palette.INK, "valign": "vcenter", "shrink": True}
 _HEADING: Look = {"bold": True, "font_size": 12, "font_color": palette.INK, "bottom": 1, "bottom_color": palette.INK}
-_TALLEST = 1_100
-"""The points that fit on one printed page, in type that is still easy to read."""
+_PAGE_HEIGHT, _TALLEST = 800, 1_100
+"""The points that fill a printed page, and the most that may be shrunk to fit one."""
 
 
 class Page:
@@ -20,6 +20,7 @@ class Page:
     def __init__(self, book: Book, name: str, title: str, widths: Sequence[float]) -> None:
         self.book, self.sheet, self.widths = book, book.add_sheet(name), widths
         self.row, self._height = -1, 0.0
+        self._headings: dict[int, float] = {}
         self.sheet.hide_gridlines(2)
         self.sheet.center_horizontally()
         for position, width in enumerate(widths):
@@ -30,7 +31,6 @@ class Page:
         self.row += 1
         self._height += height
         self.sheet.set_row(self.row, height)
-        self.sheet.fit_to_pages(1, 1 if self._height <= _TALLEST else 0)
 
     def put(self, column: int, value: str | float, look: Look, last: int = 0) -> None:
         """Write a cell of the current row, merged up to the column `last`, of which -1 is the rightmost."""
@@ -41,9 +41,20 @@ class Page:
         self.put(0, text, look, -1)
 
     def heading(self, text: str) -> None:
+        self._headings[self.row + 1] = self._height
         self.banner(text, _HEADING, 27)
         self.next_row(4)
 
     def prose(self, text: str) -> None:
         # Spreadsheet programs do not fit a row to merged cells.
         self.banner(text, WRAPPED, wrapped_height(text, sum(self.widths)))
+
+    def paginate(self) -> None:
+        """Fit the sheet to one page or, if it is too long for that, break its pages before headings."""
+        self.sheet.fit_to_pages(1, 1 if self._height <= _TALLEST else 0)
+        breaks, top, ends = [], 0.0, [*list(self._headings.values())[1:], self._height]
+        for (row, start), end in list(zip(self._headings.items(), ends, strict=True))[1:]:
+            if self._height > _TALLEST and end - top > _PAGE_HEIGHT:
+                breaks.append(row)
+                top = start
+        self.sheet.set_h_pagebreaks(breaks)

@@ -30,6 +30,7 @@ def add_summary(book: Book, findings: Findings) -> None:
     if summary.warnings:
         _add_facts(page, "Warnings", summary.warnings, palette.CAUTION)
     _add_facts(page, "Method", summary.method, palette.GREY)
+    page.paginate()
 
 
 def _widths(tables: Sequence[SummaryTable]) -> list[float]:
@@ -39,7 +40,8 @@ def _widths(tables: Sequence[SummaryTable]) -> list[float]:
         for position, (name, style) in enumerate(table.styles.items()):
             needed = [number_width(floats(rows, name), style) for _, rows in table.groups]
             figures[position] = max(figures.get(position, 0), len(table.headings[name]) + 1, *needed)
-    longest = max((len(label) for table in tables for _, rows in table.groups for label in rows.index), default=0)
+    texts = [text for table in tables for _, rows in table.groups for text in (table.label, *rows.index)]
+    longest = max(map(len, texts), default=0)
     labels = max(_PAGE_WIDTH - sum(figures.values()), longest + 1, _LABEL_WIDTH + 1)
     return [_LABEL_WIDTH, labels - _LABEL_WIDTH, *figures.values()]
 
