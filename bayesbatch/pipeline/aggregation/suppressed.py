@@ -51,7 +51,7 @@ def withheld_fault(batch: Batch, column: int, settings: Settings) -> RowFault:
 
     remedy = (
         "Only small counts are withheld, so leaving such rows out raises the rates. "
-        f"To use a count such as 2.5 for them, {settings.remedy('suppressed', '2.5')}"
+        f"To use one count for them all, such as the middle of their range, {settings.remedy('suppressed')}"
     )
     mask = withheld(numbers) & np.isnan(numbers.values)
     return RowFault(Code.SUPPRESSED_COUNT, mask, describe, column, remedy, skippable=False)

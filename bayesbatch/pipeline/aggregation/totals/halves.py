@@ -8,8 +8,8 @@ from bayesbatch.core.arrays import Bools, Ints
 from bayesbatch.core.labels import Labels
 from bayesbatch.pipeline.aggregation.totals.tallies import (
     BEYOND_CHANCE,
-    COVERAGE,
-    NEARLY,
+    ROWS,
+    VALUE,
     Table,
     nearly_equal,
     sums_several,
@@ -18,29 +18,36 @@ from bayesbatch.pipeline.aggregation.totals.tallies import (
 _MOST_LEVELS = 6
 
 
-def find_margin(table: Table, ids: Ints, sums: Table, within: Sequence[Labels]) -> tuple[Bools, bool] | None:
+def find_margin(
+    table: Table, ids: Ints, sums: Table, within: Sequence[Labels], striking: Ints
+) -> tuple[Bools, bool] | None:
     """The entries of a label that stands for all the others, and whether they add those up exactly.
 
-    `sums` is the table summed by `ids`. The match is also tried within each combination of the labels in `within`,
-    which shows a margin of small counts to be beyond chance. A label that holds a third or a quarter is a grand total
-    beside subtotals that cannot be told from the data, so it is never exact.
+    `sums` is the table summed by `ids`, and `striking` lists those of its entries that equal a run of others. A label
+    that holds a third or a quarter is a grand total beside subtotals that cannot be told from the data: never exact.
     """
     precision, size = table.precision, np.bincount(ids, table.size) if np.isnan(sums.tallies).any() else sums.size
-    for label in np.flatnonzero(size * (_MOST_LEVELS + 1) > size.sum()):
-        copies = size.sum() / size[label] - 1
+    whole = size.sum()
+    for label in np.flatnonzero(size * (_MOST_LEVELS + 1) > whole):
+        copies = whole / size[label] - 1
         levels = max(round(copies), 1)
-        if abs(copies / levels - 1) > NEARLY:
-            continue
         stated = sums.tallies[:, [label]]
         summed = np.delete(sums.tallies, label, axis=1).sum(axis=1, keepdims=True) / levels
-        if not (sums_several(stated, summed) and nearly_equal(stated, summed)[1]):
+        if abs(copies - levels) > 0.25 or not sums_several(stated, summed):
             continue
-        chosen, exact = ids == label, precision.equal(stated, summed).all()
-        evidence = precision.evidence(stated, summed) if exact or levels == 1 else 0
-        if levels == 1 and within and not (exact and evidence >= BEYOND_CHANCE):
-            stated, summed, _ = table.paired(np.flatnonzero(chosen), np.flatnonzero(~chosen), within)
-            if (equal := precision.equal(stated, summed).all(axis=0)).mean() >= COVERAGE:
-                evidence, exact = precision.evidence(stated[:, equal], summed[:, equal]), exact or equal.all()
-        if evidence >= BEYOND_CHANCE:
-            return chosen, bool(exact and levels == 1)
+        chosen, near = ids == label, abs(copies / levels - 1) < 0.05 and nearly_equal(stated, summed)[1]
+        exact, convincing = precision.equal(stated, summed).all(), precision.evidence(stated, summed) >= BEYOND_CHANCE
+        if exact and convincing:
+            return chosen, levels == 1
+        # Small counts are beyond chance only when they match within each segment and period.
+        if levels == 1 and within:
+            own, rest, _ = table.paired(np.flatnonzero(chosen), np.flatnonzero(~chosen), within)
+            equal = precision.equal(own, rest).all(axis=0)
+            if equal.mean() >= 0.5 and precision.evidence(own[:, equal], rest[:, equal]) >= BEYOND_CHANCE:
+                return chosen, bool(exact or equal.all())
+        # A nation's row may leave out a territory that is listed, or count cases from no known place.
+        one_of_many = summed[ROWS] >= 5 * stated[ROWS] and stated[VALUE] >= 100 * precision.grain[1]
+        close = convincing or (one_of_many and abs(copies - 1) < 0.01 and nearly_equal(stated, summed, 0.01)[1])
+        if near and (label in striking or (levels == 1 and close)):
+            return chosen, False
     return None

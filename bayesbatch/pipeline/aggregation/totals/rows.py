@@ -16,7 +16,7 @@ from bayesbatch.pipeline.aggregation.convention import Figures, Rules, usable
 from bayesbatch.pipeline.aggregation.distinct import combinations
 from bayesbatch.pipeline.aggregation.totals.labelled import signs_of
 from bayesbatch.pipeline.aggregation.totals.search import Search, Verdict
-from bayesbatch.pipeline.aggregation.totals.tallies import EXPOSURE, ROWS, Precision, Table
+from bayesbatch.pipeline.aggregation.totals.tallies import EXPOSURE, ROWS, VALUE, Precision, Table
 
 _NAMED = 5
 
@@ -27,27 +27,17 @@ def tallies_of(batch: Batch, roles: Roles, rules: Rules) -> Floats:
     for measure in roles.measures:
         exposure = None if measure.exposure is None else real.get(measure.exposure, measure.exposure)
         figures = Figures.of(batch, Measure(real.get(measure.value, measure.value), exposure), rules)
+        present = measure.period is None or ~batch.lacks(measure)
         for sums, each in zip(tallies[1:], (figures.exposure, figures.total), strict=True):
-            each = each if (good := usable(each)).all() else np.where(good, each, np.nan)
-            sums += each if measure.period is None else np.where(batch.lacks(measure), 0, each)
-    tallies[ROWS] = (tallies[2] != 0) | (tallies[EXPOSURE] != 0) & (_has_exposure(roles, rules) | _averages(rules))
+            readable = not len(each) or usable(np.array([each.min(), each.max()])).all()
+            np.add(sums, each if readable else np.where(usable(each), each, np.nan), out=sums, where=present)
+    weighs = _has_exposure(roles, rules) or rules.convention == "per_unit"
+    tallies[ROWS] = (tallies[VALUE] != 0) | (weighs and tallies[EXPOSURE] != 0)
     return tallies
 
 
 def _has_exposure(roles: Roles, rules: Rules) -> bool:
     return roles.measures[0].exposure is not None and not rules.settings.standard_error
-
-
-def _averages(rules: Rules) -> bool:
-    return rules.convention == "per_unit"
-
-
-def table_of(batch: Batch, roles: Roles, rules: Rules) -> Table:
-    tallies, counts = tallies_of(batch, roles, rules), bool(rules.family and rules.family.counts)
-    precision = Precision.of(
-        tallies, has_exposure=_has_exposure(roles, rules), per_unit=_averages(rules), counts=counts
-    )
-    return Table(tallies, precision, batch.labels, roles.grouping, roles.keys, roles.period)
 
 
 @dataclass(frozen=True)
@@ -136,18 +126,22 @@ def _name(columns: list[Labels], entry: int) -> str:
 
 def find_totals(batch: Batch, roles: Roles, rules: Rules) -> Findings:
     """The verdict on each row of a whole table."""
-    table = table_of(batch, roles, rules)
+    tallies, counts = tallies_of(batch, roles, rules), bool(rules.family and rules.family.counts)
+    precision = Precision.of(
+        tallies, has_exposure=_has_exposure(roles, rules), per_unit=rules.convention == "per_unit", counts=counts
+    )
+    table = Table(tallies, precision, batch.labels, roles.grouping, roles.keys, roles.period)
     signs = signs_of(table, batch.labelled_total)
     if not roles.exposure_by:
         search = Search(table, signs).run()
         return Findings(table, batch.rows, search.verdicts, search.summed)
     # `All causes` repeats its county's population, so only its value adds up. A state adds up its counties' once each.
-    table = replace(table, precision=replace(table.precision, has_exposure=False))
+    table = replace(table, precision=replace(precision, has_exposure=False))
     search = Search(table, signs).run()
     left = np.flatnonzero(search.verdicts < Verdict.MISMATCH)
     ids, first = combinations(batch.take(left), [*roles.grouping, *roles.exposure_by])
-    once = replace(table.take(left[first]), precision=replace(table.precision, has_exposure=True))
-    once.tallies[2] = np.bincount(ids, table.tallies[2, left])
+    once = replace(table.take(left[first]), precision=replace(precision, has_exposure=True))
+    once.tallies[VALUE] = np.bincount(ids, table.tallies[VALUE, left])
     verdicts = Search(once).run().verdicts[ids]
     search.verdicts[left] = np.maximum(search.verdicts[left], verdicts)
     return Findings(table, batch.rows, search.verdicts, search.summed)

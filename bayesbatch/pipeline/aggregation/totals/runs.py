@@ -24,17 +24,19 @@ class RunningTallies:
     """Cumulative sums, from which the tally of any run of entries is one subtraction."""
 
     def __init__(self, tallies: Floats, precision: Precision) -> None:
-        self._precision, self._sums = precision, np.zeros((3, tallies.shape[1] + 1))
-        self._unknown = [np.flatnonzero(np.isnan(each)) for each in tallies]
-        for each, sums, unknown in zip(tallies, self._sums, self._unknown, strict=True):
-            np.cumsum(np.nan_to_num(each) if len(unknown) else each, out=sums[1:])
+        self._precision, self.sums = precision, np.zeros((3, tallies.shape[1] + 1))
+        self._unknown: dict[int, Ints] = {}
+        for figure, (each, sums) in enumerate(zip(tallies, self.sums, strict=True)):
+            np.cumsum(each, out=sums[1:])
+            if np.isnan(sums[-1]):
+                self._unknown[figure] = np.flatnonzero(np.isnan(each))
+                np.nancumsum(each, out=sums[1:])
 
     def between(self, start: Ints, end: Ints) -> Floats:
         """The tallies of the entries from each start up to, but not including, its end."""
-        summed: Floats = self._sums.take(end, axis=1) - self._sums.take(start, axis=1)
-        for figure, unknown in enumerate(self._unknown):
-            if len(unknown):
-                summed[figure, unknown.searchsorted(start) != unknown.searchsorted(end)] = np.nan
+        summed: Floats = self.sums.take(end, axis=1) - self.sums.take(start, axis=1)
+        for figure, unknown in self._unknown.items():
+            summed[figure, unknown.searchsorted(start) != unknown.searchsorted(end)] = np.nan
         return summed
 
     def run_matching(self, stated: Floats, start: Ints, step: int) -> tuple[Ints, Floats]:
@@ -44,7 +46,7 @@ class RunningTallies:
         """
 
         def search(figure: int) -> tuple[Ints, Floats]:
-            sums = self._sums[figure]
+            sums = self.sums[figure]
             target = sums[start] + step * np.nan_to_num(stated[figure])
             below = np.clip(sums.searchsorted(target, "right" if step > 0 else "left") - 1, 0, len(sums) - 2)
             stop = below + (sums[below + 1] - target <= target - sums[below])
@@ -54,7 +56,7 @@ class RunningTallies:
             return stop, summed
 
         stop, summed = search(EXPOSURE if self._precision.has_exposure else VALUE)
-        if self._precision.has_exposure and (len(self._unknown[EXPOSURE]) or np.isnan(stated[EXPOSURE]).any()):
+        if self._precision.has_exposure and (EXPOSURE in self._unknown or np.isnan(stated[EXPOSURE]).any()):
             other_stop, other = search(VALUE)
             better = np.isnan(other[EXPOSURE] + stated[EXPOSURE]) & self._precision.equal(stated, other)[1]
             better &= (summed[ROWS] == 0) | ~self._precision.equal(stated, summed).all(axis=0)
@@ -94,8 +96,8 @@ def _matches(
 
 def _shows_in_sample(table: Table, running: RunningTallies, step: int) -> bool:
     """Whether entries drawn by size match the runs beside them strikingly, or more often than they match others."""
-    sizes = table.size.cumsum()
-    at = np.unique(sizes.searchsorted(np.linspace(0, sizes[-1], _SAMPLE)))
+    sizes = running.sums[EXPOSURE if table.precision.has_exposure else VALUE, 1:]
+    at = np.unique(sizes[:-1].searchsorted(np.linspace(0, sizes[-1], _SAMPLE)))
     stated, start = table.tallies[:, at], at + (step > 0)
 
     def digits(start: Ints) -> Floats:

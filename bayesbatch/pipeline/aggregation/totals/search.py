@@ -100,7 +100,7 @@ class Search:
         for ids, view, within in _views(table):
             judged = [_judge(view, runs) for runs in find_runs(view)]
             pattern, _, verdicts = max(judged, key=lambda each: each[:2], default=(False, 0.0, np.zeros(0, np.int8)))
-            if margin := not pattern and find_margin(table, ids, view, within):
+            if margin := not pattern and find_margin(table, ids, view, within, np.flatnonzero(verdicts)):
                 chosen, pattern = margin
                 self.verdicts[at[chosen]] = Verdict.UNLABELLED_TOTAL if pattern else Verdict.DOUBTFUL
             elif verdicts.any():
@@ -117,11 +117,11 @@ def _views(table: Table) -> Iterator[tuple[Ints, Table, list[Labels]]]:
     """
     bare, used = replace(table, labels={}), {index: table.labels[index] for index in table.used}
     yield np.arange(len(table)), bare, []
-    if (period := table.period) is not None and (np.diff(codes := used[period].codes) < 0).any():
-        order = np.argsort(codes.astype(np.min_scalar_type(codes.max())), kind="stable")
-        place = np.empty_like(order)
-        place[order] = np.arange(len(order))
-        yield place, bare.take(order), []
+    if table.period is not None and ((codes := used[table.period].codes)[1:] < codes[:-1]).any():
+        largest = np.bincount(codes, table.size).argmax()
+        if find_runs(bare.take(np.flatnonzero(codes == largest))):
+            order = np.argsort(codes, kind="stable")
+            yield np.argsort(order), bare.take(order), []
     if len(keys := [used[index].codes for index in table.keys]) > 1:
         ids = np.r_[0, np.logical_or.reduce([codes[1:] != codes[:-1] for codes in keys]).cumsum()]
         if 2 < ids[-1] + 1 <= len(table) / 2:

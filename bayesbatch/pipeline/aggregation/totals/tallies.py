@@ -19,7 +19,6 @@ BEYOND_CHANCE = 3.5
 """The digits of evidence that rule out a coincidence."""
 COVERAGE = 0.9
 """The share of the data that a pattern of totals must add up."""
-NEARLY = 0.05
 _MOST_ROUNDING = 0.01
 _SAMPLE = 2000
 
@@ -91,8 +90,8 @@ class Table:
     @cached_property
     def size(self) -> Floats:
         """Each entry's exposure or, if the table has none, the size of its value. 0 where that is unknown."""
-        size: Floats = np.fmax(self.tallies[EXPOSURE] if self.precision.has_exposure else abs(self.tallies[VALUE]), 0)
-        return size
+        size: Floats = self.tallies[EXPOSURE] if self.precision.has_exposure else np.abs(self.tallies[VALUE])
+        return size if size.min(initial=0) >= 0 else np.fmax(size, 0)
 
     def take(self, entries: Ints) -> "Table":
         labels = {index: column.take(entries) for index, column in self.labels.items()}
@@ -100,6 +99,7 @@ class Table:
 
     def summed_by(self, ids: Ints) -> "Table":
         """An entry for each id, without labels."""
+        ids = ids.astype(np.intp, copy=False)
         return Table(np.array([np.bincount(ids, each) for each in self.tallies]), self.precision)
 
     def paired(self, chosen: Ints, others: Ints, columns: Sequence[Labels]) -> tuple[Floats, Floats, Ints]:
@@ -121,9 +121,9 @@ def sums_several(stated: Floats, summed: Floats) -> Bools:
     return several
 
 
-def nearly_equal(stated: Floats, summed: Floats) -> Bools:
-    """Whether the exposures are within 5%, and whether the values are. The shape is (2, n)."""
-    near: Bools = ~(np.abs(stated[1:] - summed[1:]) > NEARLY * np.abs(stated[1:]))
+def nearly_equal(stated: Floats, summed: Floats, share: float = 0.05) -> Bools:
+    """Whether the exposures are within a share of each other, and whether the values are. The shape is (2, n)."""
+    near: Bools = ~(np.abs(stated[1:] - summed[1:]) > share * np.abs(stated[1:]))
     return near
 
 
