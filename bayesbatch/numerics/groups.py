@@ -78,5 +78,7 @@ class Groups:
 
 def quotient(top: Floats | float, bottom: Floats, otherwise: float = 0.0) -> Floats:
     """top / bottom, with `otherwise` wherever the bottom is not positive."""
+    if bottom.ndim and bottom.min(initial=1) > 0:
+        return np.divide(top, bottom, dtype=np.float64)
     result = np.full(np.broadcast_shapes(np.shape(top), bottom.shape), otherwise, dtype=np.float64)
     return np.divide(top, bottom, out=result, where=bottom > 0)

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import special
 
 from bayesbatch.core.arrays import Floats
-from bayesbatch.core.experience import PERIOD, SEGMENT, Experience
+from bayesbatch.core.experience import SEGMENT, Experience
 from bayesbatch.core.issues import Code
 from bayesbatch.empirical_bayes.lines import Lines
 from bayesbatch.families import Family
@@ -119,7 +119,7 @@ def _of_counts(levels: PeriodLevels) -> Ratio:
     weight, segment, curvature = cells["weight"], cells[SEGMENT], family.variance_curvature
     fitted, variance = weight * levels.means, weight * family.variance(levels.means)
     rest = 1 - quotient(variance, cells.by_segment(variance)[segment])
-    rest *= 1 - quotient(variance, levels.by_period.total(variance)[cells[PERIOD]])
+    rest *= 1 - quotient(variance, levels.by_period.total(variance)[levels.by_period.index])
     size = np.minimum(fitted, variance)
     share, kurtosis = size / (1 + size), quotient(1.0, variance)
     if curvature:

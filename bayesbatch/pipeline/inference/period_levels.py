@@ -47,41 +47,44 @@ class PeriodLevels:
     experience: Experience
     of_segment: Floats
     of_period: Floats
+    by_period: Groups
+    """The period of each cell."""
 
     @classmethod
     def fitted(cls, family: Family, experience: Experience, half_life: float | None, *, settle: bool) -> "PeriodLevels":
         """Match the segments' totals and the periods' in turn: once each, or with `settle` until nothing moves."""
         assert experience.periods
         link, weight = LINKS[family.link], experience["weight"]
-        sides = Groups(experience[SEGMENT], len(experience)), Groups(experience[PERIOD], len(experience.periods.labels))
-        sizes, overall = [side.total(weight) for side in sides], quotient(experience["statistic"].sum(), weight.sum())
+        sides = (
+            Groups(experience[SEGMENT], len(experience)),
+            Groups(experience[PERIOD].astype(np.intp), len(experience.periods.labels)),
+        )
+        sizes = experience.totals["weight"], sides[1].total(weight)
+        actual = experience.totals["statistic"], sides[1].total(experience["statistic"])
+        overall = actual[1].sum() / sizes[1].sum()
         least, most = -np.inf, np.inf
         if family.link != "identity":
             least, most = float(_NEARLY_NONE * overall) + 1e-300, family.mean_range[1] * (1 - _NEARLY_NONE)
 
-        def linked(values: Floats, side: int) -> Floats:
-            return link.forward(np.clip(quotient(sides[side].total(values), sizes[side]), least, most))
+        def linked(totals: Floats, side: int) -> Floats:
+            return link.forward(np.clip(quotient(totals, sizes[side]), least, most))
 
-        targets = [linked(experience["statistic"], side) for side in (0, 1)]
+        targets = [linked(actual[side], side) for side in (0, 1)]
         effects = [targets[0].copy(), np.zeros(sides[1].count)]
         for step in range(1, 2 * _MOST_SWEEPS if settle else 2):
             means = link.inverse(effects[0][sides[0].index] + effects[1][sides[1].index])
-            effects[step % 2] += (move := targets[step % 2] - linked(weight * means, step % 2))
+            effects[step % 2] += (move := targets[step % 2] - linked(sides[step % 2].total(weight * means), step % 2))
             if np.abs(move).max() <= _SETTLED * (np.ptp(effects[1]) + _SETTLED):
                 break
         shares = sizes[1] * experience.periods.decay(half_life)
         shares = quotient(shares, shares.sum())
         centre = shares @ effects[1] if family.link == "identity" else np.log(shares @ np.exp(effects[1]) or 1.0)
-        return cls(family, experience, effects[0] + centre, np.where(sizes[1] > 0, effects[1] - centre, 0.0))
+        return cls(family, experience, effects[0] + centre, np.where(sizes[1] > 0, effects[1] - centre, 0.0), sides[1])
 
     @property
     def periods(self) -> Periods:
         assert self.experience.periods
         return self.experience.periods
-
-    @property
-    def by_period(self) -> Groups:
-        return Groups(self.experience[PERIOD], len(self.of_period))
 
     @property
     def are_multiples(self) -> bool:
@@ -99,7 +102,7 @@ class PeriodLevels:
 
     @cached_property
     def _of_cell(self) -> Floats:
-        return self.of_period.take(self.experience[PERIOD])
+        return self.of_period.take(self.by_period.index)
 
     @cached_property
     def taken_out(self) -> Experience:
