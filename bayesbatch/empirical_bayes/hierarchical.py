@@ -29,6 +29,7 @@ from bayesbatch.empirical_bayes.uncertainty import plausible_priors
 from bayesbatch.empirical_bayes.variance_components import Level, fixed_point
 from bayesbatch.numerics.groups import Groups, quotient
 from bayesbatch.numerics.marginal import NormalMarginal
+from bayesbatch.numerics.projection import widest_sd
 from bayesbatch.numerics.special import floats
 
 
@@ -81,8 +82,9 @@ class Hierarchical(Estimator):
             assert family.mean
             mean, variance = _averaged(leaves, siblings, within)
             # The linear model gives every segment the same noise, where the family's grows with its mean.
+            sd, kind = np.sqrt(variance * family.variance(mean) / within), portfolio.conjugate.kind
             matched = family.mean.matching(
-                portfolio.conjugate.kind, mean, np.sqrt(variance * family.variance(mean) / within)
+                kind, mean, np.minimum(sd, widest_sd(kind, mean)) if family.mean.rising else sd
             )
             interval = matched.where(matched.proper, posterior)
         no_spread, table = np.full(len(leaves.value), between == 0), _table(list(portfolio.keys), tiers, estimates[-1])

@@ -59,6 +59,13 @@ def nearest(reference: Distribution, components: Iterable[Component]) -> Distrib
     return Normal(mean, np.sqrt(first - move**2))
 
 
+def widest_sd(kind: type[Distribution], mean: Floats) -> Floats:
+    """The sd at which a distribution with this mean has the least shape that is worth having."""
+    if kind is Beta:
+        return np.sqrt(mean * (1 - mean) / (1 + _LEAST_SHAPE / np.minimum(mean, 1 - mean)))
+    return mean / _LEAST_SHAPE**0.5 if kind is Gamma else np.full_like(mean, np.inf)
+
+
 def _beta_size(mean: Floats, gap: Floats) -> Floats:
     """alpha + beta, for the beta that has this mean and this log(mean) − mean(log)."""
     size = (1 - mean) / (2 * mean * gap)

@@ -101,3 +101,9 @@ def test_recovers_simulated_variances_of_counts():
     assert_allclose(inference.prior_fit["between_variance"], [0.04, 0.104], rtol=0.1)
     columns = inference.columns()
     assert np.mean((columns["lower"] < rate) & (rate < columns["upper"])) == pytest.approx(0.95, abs=0.01)
+
+
+def test_an_error_too_wide_for_a_probability_still_gives_an_interval():
+    successes = [[0, 9, 0], [10, 0, 10], [1, 0, 10], [0, 0, 1]]
+    columns = infer_from("binomial", experience_of(successes, [10, 10, 10]), "hierarchical", dispersion=200.0).columns()
+    assert (columns["lower"] < 0.01).all() and (columns["upper"] > 0.99).all()

@@ -15,6 +15,7 @@ from bayesbatch.empirical_bayes.peer_groups import CannotFit, fit_by_peer_group
 from bayesbatch.empirical_bayes.portfolio import Portfolio
 from bayesbatch.numerics.distributions import Distribution
 from bayesbatch.numerics.groups import Groups
+from bayesbatch.numerics.projection import widest_sd
 from bayesbatch.numerics.transforms import IDENTITY
 from bayesbatch.pipeline.inference.assignment import assign_priors
 from bayesbatch.pipeline.inference.case_mix import CaseMix, adjust_for_case_mix
@@ -119,8 +120,8 @@ def _interval(fit: Fit, dispersion: Dispersion) -> Distribution | None:
         return None
     if dispersion.inflation != 1:
         mean, sd = interval.moments()
-        wider = IDENTITY.matching(type(interval), mean, sd * dispersion.inflation**0.5)
-        interval = wider.where(wider.proper, interval)
+        wider = np.clip(widest_sd(type(interval), mean), sd, sd * dispersion.inflation**0.5)
+        interval = IDENTITY.matching(type(interval), mean, wider)
     if dispersion.family.conjugate and not dispersion.family.conjugate.statistic_rises:
         # The mean is then a reciprocal, whose upper limit is 40 times its centre at a shape of 1, and 1e15 at 0.1.
         (shape, other), (plain, _) = interval.parameters.values(), fit.posterior.parameters.values()
