@@ -81,6 +81,10 @@ def test_row_names_never_shift_the_columns(tmp_path, separator):
         assert "row.names" in refusal_of(written_by_r(""))
 
 
+def test_a_surplus_field_that_could_be_at_either_end_is_refused(tmp_path):
+    assert "one field more" in refusal_of(csv_file(tmp_path, ONE + "1,100,5,7\n2,200,9,4\n"))
+
+
 def test_a_guessed_encoding_shows_a_key(tmp_path):
     polish = csv_file(tmp_path, ONE + "Poznan,5,1\nŁódź,10,1\n", encoding="cp1250")
     (issue,) = run(polish).issues.itertuples()

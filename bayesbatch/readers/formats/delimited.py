@@ -104,7 +104,9 @@ class TextGrid:
 
     def head(self) -> list[Line]:
         first, *rest = lines = self._top_records or [Line(1, [], 1)]
-        if self._may_have_row_names() and any(line.cells[-1] for line in rest if line.cells):
+        # Without quotes or an indented header, the surplus could as well be a last column that has no header.
+        is_plain = self.file.top.startswith(('"', " ") if self.is_aligned else '"')
+        if is_plain and self._may_have_row_names() and any(line.cells[-1] for line in rest if line.cells):
             return [replace(first, cells=["", *first.cells]), *rest]
         return lines
 
@@ -132,8 +134,8 @@ class TextGrid:
     def blocks(self, header: Line, wanted: Wanted) -> Iterator[Block]:
         if header == self._top_records[0] and self._may_have_row_names():
             message = (
-                "Every row has one field more than the header: a row name at its start, as R writes, or an empty one "
-                "at its end. Add a separator at that end of the header, or write the file with row.names = FALSE."
+                "Every row has one field more than the header: a row name at its start, as R writes, or one at its "
+                "end. Add a separator at that end of the header, or write the file with row.names = FALSE."
             )
             raise refusal(Code.FIELD_COUNT, self.place.row(header.row), message)
         written = self.file.top_lines[min(header.row, limits.HEADER_ROWS) - 1]
