@@ -36,7 +36,11 @@ def raw_bytes(text: pa.Array) -> bytes:
 
 def mentions(data: bytes, word: bytes) -> bool:
     """Whether some text has a lower-case word in it, in any case."""
-    return word in data.lower()
+    lowered = np.frombuffer(data, np.uint8) | np.uint8(32)
+    starts = np.flatnonzero(lowered[len(word) - 1 :] == word[-1])
+    for at, letter in enumerate(word[:-1]):
+        starts = starts[lowered[starts + at] == letter]
+    return bool(len(starts))
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ TABLE = pa.table(FRAME)
     ],
 )
 def test_an_arrow_stream_equals_the_frame(stream, monkeypatch):
-    monkeypatch.setattr("bayesbatch.readers.formats.arrow._BLOCK_ROWS", 4)
+    monkeypatch.setattr("bayesbatch.readers.formats.arrow._BLOCK_CELLS", 16)
     assert sums_of(run(stream())) == SUMS
 
 

@@ -20,7 +20,7 @@ from bayesbatch.readers.cells import Cells, cell_text
 from bayesbatch.readers.files import parquet_parts, temporary_file
 from bayesbatch.readers.grid import Block, Line, Wanted
 
-_BLOCK_ROWS = 2**19
+_BLOCK_CELLS = 2**20
 _BLANK_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -102,8 +102,8 @@ class ParquetGrid:
             for index, field in enumerate(self._schema)
             if everything or index in wanted.columns or "string" in str(field.type).partition("<item")[0]
         }
-        tables = _regrouped(self._batches(list(names.values()), wanted.sample_rows or _BLOCK_ROWS), wanted)
-        return _blocks(tables, list(names), self._rows)
+        size = _block_rows(wanted, len(names))
+        return _blocks(_regrouped(self._batches(list(names.values()), size), size), list(names), self._rows)
 
     def _batches(self, names: list[str], size: int) -> Iterator[pa.RecordBatch]:
         for part in self._parts:
@@ -160,12 +160,16 @@ class StreamGrid:
 
     def blocks(self, header: Line, wanted: Wanted) -> Iterator[Block]:
         with pa.OSFile(str(self._copy)) as file:
-            yield from _blocks(_regrouped(pa.ipc.open_stream(file), wanted), range(len(self._names)), self._rows)
+            tables = _regrouped(pa.ipc.open_stream(file), _block_rows(wanted, len(self._names)))
+            yield from _blocks(tables, range(len(self._names)), self._rows)
 
 
-def _regrouped(batches: Iterable[pa.RecordBatch], wanted: Wanted) -> Iterator[pa.Table]:
+def _block_rows(wanted: Wanted, columns: int) -> int:
+    return wanted.sample_rows or max(_BLOCK_CELLS // max(columns, 1), 1)
+
+
+def _regrouped(batches: Iterable[pa.RecordBatch], size: int) -> Iterator[pa.Table]:
     """The same rows in tables of a size that is quick to work on: long batches are cut, and short ones joined."""
-    size = wanted.sample_rows or _BLOCK_ROWS
     held: list[pa.RecordBatch] = []
     rows = 0
     for piece in (batch.slice(start, size) for batch in batches for start in range(0, len(batch), size)):

@@ -7,7 +7,7 @@ because it alone knows on which physical line a record starts.
 import csv
 import io
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
@@ -54,6 +54,8 @@ class RecordParser:
         usual = next((length for length, _ in lengths.most_common(1)), self._declared)
         self._fields = max(usual, self._named)
         self._open_record = b""
+        self._asked_for = deque([set(range(self._named) if wanted.describe else ())], maxlen=3)
+        """The columns that were fetched from each of the last few blocks, and so will be from the next."""
 
     def parse(self, chunk: bytes) -> Iterator[Block]:
         """A chunk's rows. A long one with an irregular line is taken in pieces, so that the rest stays quick."""
@@ -99,8 +101,9 @@ class RecordParser:
         if not self._quotes_are_simple(chunk):
             return None
         surplus = range(self._declared, self._fields)
+        likely = set[int]().union(*self._asked_for) if chunk.isascii() else ()  # A bad byte in those is no error.
         try:
-            columns = self._arrow(chunk, [*self._wanted.columns, *surplus])
+            columns = self._arrow(chunk, sorted({*self._wanted.columns, *surplus, *likely}))
         except pa.ArrowInvalid:
             return None
         count = next(iter(columns.values())).length
@@ -112,10 +115,14 @@ class RecordParser:
         def others() -> dict[int, Cells]:
             return self._arrow(chunk.decode(errors="replace").encode(), unwanted)
 
+        def column(index: int) -> Cells:
+            asked.add(index)
+            return columns.get(index) or others()[index]
+
+        self._asked_for.append(asked := set[int]())
         rows = np.arange(self._line, self._line + count)
         self._line += count
-        search = bool(unwanted) and mentions(chunk, TOTAL_WORD)
-        return Block(rows, lambda index: columns.get(index) or others()[index], search)
+        return Block(rows, column, len(self._wanted.columns) < self._named and mentions(chunk, TOTAL_WORD))
 
     def _quotes_are_simple(self, chunk: bytes) -> bool:
         """Whether each field is quoted whole and on one line, or else has quotes only inside it, as `6" bore` does."""
