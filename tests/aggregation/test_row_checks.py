@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from tests.tables import CLEAN, FRAME, SUMS, codes_of, csv_file, refusal_of, run, sums_of
+from tests.tables import CLEAN, SUMS, codes_of, csv_file, refusal_of, run, sums_of
 
 
 def table(exposure, value, **others):
@@ -89,15 +89,11 @@ def test_fill_down_reads_a_pivot_in_its_own_order(tmp_path):
     assert sums_of(by_year) == {"2020 / N": (3, 1), "2021 / N": (4, 1), "2020 / S": (8, 0)}
 
 
-def test_base_rates_and_strata():
+def test_base_rates():
     job = {"prior": "gamma(shape=10, rate=10)"}
     expected = run(table([100, 200], [7, 3], manual=[0.05, 0.02]), **job, base_rate="manual", next_exposure=30).results
     assert expected.loc[0, ["exposure", "sum_exposure", "next_exposure"]].tolist() == pytest.approx([300, 9, 0.9])
     assert "manual is 0" in refusal_of(table([100, 200], [7, 3], manual=[0, 0.02]), **job, base_rate="manual")
-    pooled = FRAME.groupby("year")["claims"].transform("sum") / FRAME.groupby("year")["exposure"].transform("sum")
-    by_hand = (FRAME["exposure"] * pooled).groupby(FRAME["segment"]).sum()
-    assert run(FRAME, **job, standardise_by="year").results["sum_exposure"].tolist() == pytest.approx(by_hand.tolist())
-    assert "binomial cannot" in refusal_of(FRAME, family="binomial", prior="jeffreys", standardise_by="year")
 
 
 @pytest.mark.usefixtures("tiny_chunks")

@@ -40,7 +40,9 @@ def test_totals_that_add_up_are_left_out(tmp_path, ending, dispersion):
 
 @pytest.mark.parametrize("ending", ["Total,,3512,127", "Total,,3512.1,126", "Total,2024,3,1", "Lakes Total,,5,1"])
 def test_a_total_that_does_not_add_up_stops_the_run(tmp_path, ending):
-    assert "data.csv:8, column segment: This row is labelled as a total" in refusal_of(csv_file(tmp_path, CLEAN + ending))
+    assert "data.csv:8, column segment: This row is labelled as a total" in refusal_of(
+        csv_file(tmp_path, CLEAN + ending)
+    )
 
 
 @pytest.mark.parametrize("label", ["Total loss", "Teetotal"])

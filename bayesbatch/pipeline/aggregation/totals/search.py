@@ -142,7 +142,7 @@ def _judge(table: Table, runs: Runs) -> tuple[bool, float, Ints]:
         verdicts[runs.totals] = np.where(exact, Verdict.UNLABELLED_TOTAL, Verdict.DOUBTFUL)
         verdicts[runs.headless] = Verdict.DOUBTFUL
     elif striking.sum() >= 3 and runs.coverage >= 0.1:
-        verdicts[runs.totals[striking]] = Verdict.DOUBTFUL
+        verdicts[runs.headless if len(runs.headless) else runs.totals[striking]] = Verdict.DOUBTFUL
     else:
         verdicts[runs.totals[exact & (striking | (runs.coverage >= COVERAGE) & (digits >= 2))]] = Verdict.STRIKING
     return pattern, evidence, verdicts
