@@ -141,7 +141,7 @@ def _prediction(table: pd.DataFrame) -> str:
         return ""
     scope = "" if known.all() else f", for {known.sum():,} of the segments"
     exposure = floats(table, "next_exposure")[known].sum()
-    return f"A next total of {in_words(predicted[known].sum())} on exposure of {in_words(exposure)}{scope}."
+    return f"A next total of {in_words(predicted[known].sum())}, for next_exposure of {in_words(exposure)}{scope}."
 
 
 def _change(analysis: Analysis) -> Iterator[str]:

@@ -21,7 +21,7 @@ def example(name, **settings):
     exposure = random.integers(*example.exposure, (8, 3), endpoint=True).astype(float)
     values = example.values(random, np.broadcast_to(example.parameters(random, (8, 1)), (8, 3)), exposure)
     rows = {"segment": np.repeat([f"S{each}" for each in range(8)], 3), "period": [2023, 2024, 2025] * 8}
-    data = pd.DataFrame(rows | {"n": exposure.ravel(), "y": values.ravel()})
+    data = pd.DataFrame(rows | {"n": exposure.ravel(), "y": values.ravel(), "risk": random.uniform(0.05, 0.2, 24)})
     model = {"family": example.family, "prior": example.prior, "convention": "total", "value": "y", "exposure": "n"}
     return bayesbatch.run(data, **model | settings)
 
@@ -64,6 +64,9 @@ def every_model(tmp_path_factory):
         "Bühlmann-Straub": example("poisson", prior="buhlmann_straub"),
         "decayed": example("poisson", half_life=1, dispersion=2, level=0.8, per=100, prior="fit"),
         "contradicted": example("gamma", family="gamma(shape=400)"),
+        "ratio of counts": example("poisson", prior="fit", base_rate="risk"),
+        "ratio of shares": example("binomial", prior="fit", base_rate="risk"),
+        "ratio of amounts": example("gamma", base_rate="risk"),
         "flat": example("normal", prior="jeffreys"),
     }
     analyses = [

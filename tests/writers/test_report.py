@@ -149,6 +149,16 @@ def test_the_last_figure_is_actual_against_expected_by_period(drawn):
     assert [each.get_text() for each in axes.texts] == [f"{each:.0%}" for each in years["claims"] / years["expected"]]
 
 
+def test_shares_against_expected_are_drawn_as_ratios(drawn):
+    data = yearly(12).assign(exposure=lambda rows: rows["exposure"].round(), risk=np.repeat([0.05, 0.1], 24))
+    axes = drawn(
+        period_figure, bayesbatch.run(data, family="binomial", convention="total", value="claims", base_rate="risk")
+    )
+    years = data.assign(expected=data["exposure"] * data["risk"]).groupby("year")[["claims", "expected"]].sum()
+    np.testing.assert_allclose(line(axes, "Actual")[:, 1], years["claims"] / years["expected"])
+    np.testing.assert_allclose(line(axes, "Expected")[:, 1], years["claims"] / years["expected"], rtol=0.1)
+
+
 def test_each_factor_has_a_figure(tmp_path):
     pictures = pictures_in(page_of(bayesbatch.run(tariff(), segment=["zone", "age"], **POISSON), tmp_path))
     assert list(pictures)[1:3] == ["Relativities by age", "Relativities by zone"]

@@ -58,7 +58,7 @@ def test_a_threshold_and_a_prediction_are_answered():
     chance = posterior.sf(0.1)
     assert f"{(chance > 0.5).sum()} are more likely than not to exceed 0.1: S{chance.argmax()}," in found["Threshold"]
     assert f"at least 95% for {(chance >= 0.95).sum()}." in found["Threshold"]
-    assert found["Prediction"] == f"A next total of {500 * posterior.mean().sum():,.0f} on exposure of 20,000."
+    assert found["Prediction"] == f"A next total of {500 * posterior.mean().sum():,.0f}, for next_exposure of 20,000."
 
 
 def test_a_roll_forward_says_what_moved_and_why(tmp_path):

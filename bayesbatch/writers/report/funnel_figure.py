@@ -29,7 +29,8 @@ def funnel(analysis: Analysis, posterior: Posterior, plot: Plot, named: Ints) ->
     table, observed, prior = analysis.table.take(segments), plot.values("observed"), plot.values("prior_estimate")
     weight = floats(table, "sum_exposure")
     # The limits depend on exposure as the update saw it. Only its units are put back.
-    size = weight * np.nan_to_num(floats(table, "dispersion"), nan=1) * (analysis.settings.per or 1)
+    undivided = weight * np.nan_to_num(floats(table, "dispersion"), nan=1)
+    size = undivided * ((plot.exposure_axis == "Exposure" and analysis.settings.per) or 1)
     across = plot.exposure_axis + ("" if np.allclose(size, plot.values("exposure")) else ", after weighting")
     if shared := _share_a_prior(posterior, segments):
         grid = np.union1d(weight, np.geomspace(weight.min(), weight.max(), 60))
@@ -51,7 +52,7 @@ def funnel(analysis: Analysis, posterior: Posterior, plot: Plot, named: Ints) ->
             True,
         )
         if posterior.family.counts:
-            at = size = size * prior / (analysis.settings.per or 1)
+            at = size = undivided * prior * posterior.unit(segments)
             across = "Total expected under the prior"
     elif not shared and np.isfinite(prior).all():
         observed, low, high, up = observed - prior, low - prior, high - prior, "Observed less prior mean"

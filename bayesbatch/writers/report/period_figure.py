@@ -24,9 +24,10 @@ def by_period(result: AnalysisResult, estimate: Floats, plot: Plot) -> Picture |
         return None
     periods, means = Groups(cells[PERIOD], len(cells.periods.labels)), estimate[cells[SEGMENT]]
     known, totals = np.isfinite(means), cells["actual" if family.single_observation else "statistic"]
-    weight = periods.total(cells["weight"] * known)
+    sizes = cells["weight"] * result.posterior.unit(cells[SEGMENT])
+    weight = periods.total(sizes * known)
     weight = np.where(weight > 0, weight, np.nan)
-    actual, expected = (periods.total(np.where(known, each, 0)) / weight for each in (totals, cells["weight"] * means))
+    actual, expected = (periods.total(np.where(known, each, 0)) / weight for each in (totals, sizes * means))
     figure, (axes,) = panels(1, 2.0)
     places, few = np.arange(len(weight)), len(weight) <= _MOST_LABELLED
     axes.plot(places, expected, "--", color=palette.BLUE, marker="o" if few else "", markersize=4, label="Expected")

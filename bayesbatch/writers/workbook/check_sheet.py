@@ -6,9 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 from xlsxwriter.utility import xl_col_to_name
 
+from bayesbatch.core.columns import Flag
 from bayesbatch.pipeline.result import Analysis
 from bayesbatch.writers import palette
-from bayesbatch.writers.highlights import named_segments
+from bayesbatch.writers.highlights import flagged, named_segments
 from bayesbatch.writers.text import printable, wrapped_height
 from bayesbatch.writers.workbook.book import HEADER, WRAPPED, Book, Look
 from bayesbatch.writers.workbook.check_steps import Working, working
@@ -87,6 +88,8 @@ def _add_block(page: Page, analysis: Analysis, steps: Working, segment: int) -> 
         _put_formula(page, _AGREES, test, _NONE if np.isnan(formula.value) else "yes" if close else "NO")
     if any(name.startswith("interval_") for name in steps.given):
         page.prose(_WIDENED)
+    if flagged(analysis.table, Flag.NO_SPREAD).any():
+        page.prose("A segment that is flagged no_spread has no update to check: its estimate is its prior mean.")
 
 
 def _add_choice(page: Page, analysis: Analysis, segment: int) -> str:

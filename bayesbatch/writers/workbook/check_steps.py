@@ -62,16 +62,20 @@ def working(posterior: Posterior, row: pd.Series, level: float) -> Working:
             ("sum_exposure", "prior_tau") if quantity == family.mean else ("sum_statistic", f"prior_{names[1]}")
         )
         sheet.work("credibility", sheet.read(own) / (sheet.read(own) + sheet.read(prior)))
-    estimate = sheet.work("estimate", _mean(kind, parameters, quantity))
-    level_cell = sheet.constant("level", level)
-    tails = [(1 - level_cell) / 2, (level_cell + 1) / 2]
-    for name, bound, chance in zip(
-        ("lower", "upper"), ("MIN", "MAX"), tails if quantity.rising else tails[::-1], strict=True
-    ):
-        end = plain = _quantity(quantity, _quantile(kind, parameters, chance))
+
+    def reported(figure: Formula) -> Formula:
+        """A probability becomes actual-to-expected when it is divided by the segment's expected probability."""
+        is_ratio = posterior.base_probability is not None
+        return figure / (sheet.read("expected") / sheet.read("exposure")) if is_ratio else figure
+
+    estimate = sheet.work("estimate", reported(_mean(kind, parameters, quantity)))
+    tail = (1 - sheet.constant("level", level)) / 2
+    for name, bound, is_low in ("lower", "MIN", quantity.rising), ("upper", "MAX", not quantity.rising):
+        chance = tail if is_low else 1 - tail
+        end = plain = reported(_quantity(quantity, _quantile(kind, parameters, chance)))
         if f"interval_{names[0]}" in row:
             wide = sheet.read(f"interval_{names[0]}"), sheet.read(f"interval_{names[1]}")
-            end = call(bound, _quantity(quantity, _quantile(kind, wide, chance)), estimate)
+            end = call(bound, reported(_quantity(quantity, _quantile(kind, wide, chance))), estimate)
             end = call("IFERROR", end, plain) if len(posterior.updates) > 1 else end
         sheet.work(name, end)
     return sheet
