@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayesbatch.core.issues import Code, InputError, refusal, stop_on_errors
+from bayesbatch.core.places import column_letters
 from bayesbatch.core.settings import PERIOD_NAMES, Settings
 from bayesbatch.core.table import Batch
 from bayesbatch.core.wording import canonical
@@ -28,9 +29,13 @@ def read_any_table(file: InputFile) -> pd.DataFrame:
     """The widest table in a file. A cell is a number only where that is certain, and otherwise stays as typed."""
     settings = Settings()
     header = _likely_header(candidate_grids(file, settings, "Data"), file.path.name)
-    names = {at: name for at, name in enumerate(header.names) if name}
     below = [line.cells for line in header.grid.head() if line.row > header.line.row]
-    first = {at: [cells[at].strip() for cells in below if at < len(cells) and cells[at].strip()] for at in names}
+    width = max(at for at, name in enumerate(header.names) if name) + 1
+    first = [[cells[at].strip() for cells in below if at < len(cells) and cells[at].strip()] for at in range(width)]
+    # A pivot table leaves its keys without a header.
+    names = {
+        at: header.names[at] or f"column {column_letters(at)}" for at in range(width) if header.names[at] or first[at]
+    }
     figures = {at for at, name in names.items() if _looks_numeric(name, first[at])}
     # Whole numbers may be keys in merged cells, which are filled in only as labels.
     measures = {at for at in figures if canonical(names[at]) in _FIGURE_NAMES or not "".join(first[at]).isdigit()}
@@ -67,14 +72,14 @@ def _column(batch: Batch, at: int, name: str) -> pd.Series:
 
 
 def _likely_header(grids: Sequence[Grid], name: str) -> Header:
-    """The first row with the most words in it. Among sheets or separators, the one that has most cells under it."""
+    """The likeliest header: in each grid the first row with the most words, and of those the one over most cells."""
 
     def words(line: Line) -> int:
         return sum(bool(re.search(r"[^\W\d]", cell)) for cell in line.cells)
 
     def cells_below(header: Header) -> int:
         width, lines = sum(map(bool, header.names)), header.grid.head()
-        return words(header.line) * (1 + sum(width / 2 < sum(map(bool, line.cells)) <= width for line in lines))
+        return words(header.line) * (1 + sum(sum(map(bool, line.cells)) > width / 2 for line in lines))
 
     found = [Header(grid, max(lines, key=words)) for grid in grids if (lines := grid.head())]
     if not found or not words((best := max(found, key=cells_below)).line):

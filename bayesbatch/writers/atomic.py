@@ -12,14 +12,11 @@ from typing import BinaryIO
 from bayesbatch.core.issues import Code, FileError, Issue
 
 _FULL = "there is no room left on the disk. Free some space, or choose another output"
-_NO_FOLDER = "its folder does not exist. Create the folder, or choose another output"
 _LOCKED = "it is open in another program, or may not be changed. Close it in Excel, or choose another output"
 _CAUSES: dict[int | None, str] = {
     errno.ENOSPC: _FULL,
     errno.EDQUOT: _FULL,
     errno.EFBIG: _FULL,
-    errno.ENOENT: _NO_FOLDER,
-    errno.ENOTDIR: _NO_FOLDER,
     errno.EACCES: _LOCKED,
     errno.EPERM: _LOCKED,
     errno.EBUSY: _LOCKED,

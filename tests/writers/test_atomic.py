@@ -59,11 +59,6 @@ def test_a_file_that_is_open_in_excel_says_to_close_it(earlier, monkeypatch):
         stream.write(b"later")
 
 
-def test_a_missing_folder_is_named(earlier):
-    with refused(earlier, "folder does not exist"), replacing(earlier.parent / "absent" / "out.xlsx") as stream:
-        stream.write(b"later")
-
-
 def test_an_interruption_leaves_nothing_behind(earlier):
     with pytest.raises(KeyboardInterrupt), replacing(earlier) as stream:
         stream.write(b"later")

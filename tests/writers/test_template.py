@@ -214,6 +214,12 @@ def test_only_columns_that_are_beyond_doubt_are_filled_in(target, more, expected
     assert settings_of(target) == {"family": "poisson", **expected}
 
 
+def test_keys_that_have_no_header_are_copied_too(target):
+    (source := target.with_name("pivot.csv")).write_text(",exposure,claims\nNorth,10.5,1\nSouth,20.5,3\n")
+    fill_in(bayesbatch.template("poisson", target, data=source), convention="total", prior="gamma(shape=1, rate=9.5)")
+    assert list(bayesbatch.run(target).results["estimate"]) == pytest.approx([2 / 20, 4 / 30])
+
+
 def test_pure_premium_finds_each_analysis_its_own_columns(target):
     data = pd.DataFrame({"Region": ["N", "S"], "Exposure": 9.5, "Claims": 2.0, "Amount": 700.0})
     bayesbatch.template("pure_premium", target, data=data)

@@ -108,10 +108,8 @@ def _family_plan(kind: type[Family], call: str = "") -> Plan:
         first["convention"] = convention_question(kind, value, exposure)
         needed.append(("value", "convention"))
     first["prior"] = f"What you believed before seeing the data, for every segment. For example: {kind.example.prior}."
-    if _estimators(family):
-        first["prior"] += f" {_FIT}"
-    else:
-        first["prior"] += " Give one here, or else use the Priors sheet."
+    first["prior"] += f" {_FIT}" if _estimators(family) else " Give one here, or else use the Priors sheet."
+    priors = [*_estimators(family), "jeffreys"] if family.conjugate else []
     parameters, advice = _prior_parameters(family)
     return Plan(
         title=f"Bayesian update: {kind.name.replace('_', ' ')}",
@@ -123,10 +121,7 @@ def _family_plan(kind: type[Family], call: str = "") -> Plan:
         prior_columns=[columns[0], *parameters],
         prior_advice=advice,
         families={"value": kind},
-        choices={
-            "quantity": list(kind.labels),
-            "prior": [*_estimators(family), *["jeffreys"] * bool(family.conjugate)],
-        },
+        choices={"quantity": list(kind.labels), "prior": priors},
         refused=_refused(family),
         incomplete="" if call else kind.help.usage,
     )
@@ -134,8 +129,7 @@ def _family_plan(kind: type[Family], call: str = "") -> Plan:
 
 def _pure_premium_plan() -> Plan:
     """A blank template for claim frequency times claim severity."""
-    frequency, severity = FAMILIES["poisson"], FAMILIES["gamma"]
-    frequency_family, severity_family = (parse_family(each.name, "") for each in (frequency, severity))
+    frequency, severity = parse_family("poisson", ""), parse_family("gamma", "")
     analysis = DataColumn("analysis", key=True, choices=("frequency", "severity"))
     columns = [
         DataColumn("segment", _KEY_MEANING, key=True),
@@ -166,14 +160,14 @@ def _pure_premium_plan() -> Plan:
         prior_columns=[analysis, columns[0], *_numbers(["mean", "weight"])],
         prior_advice="Put frequency or severity under analysis, then the mean, and as weight the exposure (for "
         "severity, the claims) that it is worth.",
-        families={"frequency": frequency, "severity": severity},
-        choices={"prior": _estimators(frequency_family)},
-        refused=_refused(frequency_family) & _refused(severity_family),
+        families={"frequency": type(frequency), "severity": type(severity)},
+        choices={"prior": _estimators(frequency)},
+        refused=_refused(frequency) & _refused(severity),
     )
 
 
 def _family_example(kind: type[Family], call: str) -> Plan:
-    """A template that runs as it stands, on simulated rows. Its prior is fitted if it can be, so suits any data."""
+    """A template that runs as it stands, on simulated rows. Its prior is `fit` if the family allows that."""
     fits = "fit" in _estimators(parse_family(kind.example.family, kind.name))
     plan = _family_plan(kind, call or ("" if _is_complete(kind.name) and fits else kind.example.family))
     plan = plan.setting("value", prior="fit" if fits else kind.example.prior)
@@ -187,7 +181,7 @@ def _family_example(kind: type[Family], call: str) -> Plan:
 
 
 def _pure_premium_example() -> Plan:
-    """The same, for frequency times severity."""
+    """The pure premium template, ready to run on simulated rows."""
     random, data = np.random.default_rng(_SEED), _example_cells(1)
     frequency, severity = (
         random.gamma(12, mean / 12, len(_EXAMPLE_SEGMENTS)).repeat(len(_EXAMPLE_YEARS)) for mean in (0.08, 3_000)
