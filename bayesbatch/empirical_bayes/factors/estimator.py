@@ -14,12 +14,11 @@ import numpy as np
 import pandas as pd
 
 from bayesbatch.core.arrays import Floats, Ints
-from bayesbatch.core.terms import parse_terms
 from bayesbatch.core.wording import counted, listed
 from bayesbatch.empirical_bayes.estimator import Fit, fit_rows, option, worth_in_words
 from bayesbatch.empirical_bayes.factors.base_rates import base_probability
 from bayesbatch.empirical_bayes.factors.links import link_of
-from bayesbatch.empirical_bayes.factors.regression import CodedTerm, Regression, coded_terms
+from bayesbatch.empirical_bayes.factors.regression import CodedTerm, Regression, segment_terms
 from bayesbatch.empirical_bayes.marginal_likelihood import MarginalLikelihood
 from bayesbatch.empirical_bayes.portfolio import Portfolio
 from bayesbatch.numerics.distributions import Distribution
@@ -44,7 +43,7 @@ class RatingFactors(MarginalLikelihood):
         order = np.argsort(portfolio.groups.index, kind="stable")
         ends = np.cumsum(np.bincount(portfolio.groups.index))
         groups = [_one_group(portfolio, rows) for rows in np.split(order, ends[:-1])]
-        terms = [_terms(group) for group in groups]
+        terms = [segment_terms(group.factors, group.experience, group.members) for group in groups]
         if not any(terms) and expected is None:
             return super().fit(portfolio)
         fits = [self._fit_group(group, own, expected) for group, own in zip(groups, terms, strict=True)]
@@ -82,16 +81,6 @@ def _one_group(portfolio: Portfolio, rows: Ints) -> Portfolio:
     members = rows if isinstance(portfolio.members, slice) else portfolio.members[rows]
     statistic, exposure = portfolio.statistic[rows], portfolio.exposure[rows]
     return replace(portfolio, members=members, statistic=statistic, exposure=exposure, groups=Groups.whole(len(rows)))
-
-
-def _terms(group: Portfolio) -> list[CodedTerm]:
-    """The terms that say something: not one with a single level, nor one that is the segment itself."""
-    table, exposure = group.experience.description.iloc[group.members], group.experience.totals["exposure"]
-    terms, exposure = parse_terms(group.factors, table.columns), exposure[group.members]
-    if any(term.is_size for term in terms):
-        # A segment with no exposure is priced as the smallest that has any.
-        table = table.assign(exposure=np.maximum(exposure, exposure[exposure > 0].min()))
-    return [term for term in coded_terms(terms, table, exposure) if term.block.size < len(exposure)]
 
 
 def _interval(group: Portfolio, model: Regression) -> Distribution:

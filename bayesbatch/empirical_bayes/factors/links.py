@@ -85,12 +85,16 @@ class LogitLink(Link):
 
 
 class IdentityLink(Link):
-    """η is counted in standard deviations of the cells' means, so that no result depends on the user's units."""
+    """η is counted in standard deviations of the cells' means, so that no result depends on the user's units.
 
-    def __init__(self, weighted: Floats, precision: Floats) -> None:
+    If the variance is not `known`, `precision` holds weights, of which only the proportions matter.
+    """
+
+    def __init__(self, weighted: Floats, precision: Floats, *, known: bool = True) -> None:
         self.origin = weighted.sum() / precision.sum()
         distance = quotient(weighted, precision, otherwise=self.origin) - self.origin
-        self.scale = float(np.sqrt(max(precision @ distance**2, np.count_nonzero(precision)) / precision.sum()))
+        by_chance = np.count_nonzero(precision) * known
+        self.scale = float(np.sqrt(max(precision @ distance**2, by_chance) / precision.sum())) or 1.0
         self.mean, self.precision = distance / self.scale, precision * self.scale**2
         self.offset = np.zeros(len(distance))
 
@@ -99,6 +103,11 @@ class IdentityLink(Link):
 
     def conditional(self) -> LogDensity:
         return likelihoods.KnownNormal(self.mean, self.precision)
+
+    def of_rows(self, rows: float, squares: float) -> LogDensity:
+        """The conditional likelihood, with t the log variance of an average row. `squares` are those within cells."""
+        usual = self.precision.sum() / rows
+        return likelihoods.NormalRows(self.mean, self.precision / usual, rows, squares / usual)
 
     def prior(self, eta: Floats, t: float) -> Normal:
         return Normal(self.origin + self.scale * eta, np.full(len(eta), self.scale * np.exp(t / 2)))

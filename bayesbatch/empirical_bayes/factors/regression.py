@@ -12,8 +12,9 @@ import pandas as pd
 from scipy import special
 
 from bayesbatch.core.arrays import Floats, Ints
+from bayesbatch.core.experience import Experience
 from bayesbatch.core.issues import Code
-from bayesbatch.core.terms import Term
+from bayesbatch.core.terms import Term, parse_terms
 from bayesbatch.core.wording import canonical, figure, quoted
 from bayesbatch.empirical_bayes.factors.design import Block, combinations, totals
 from bayesbatch.empirical_bayes.factors.likelihoods import KnownNormal, LogDensity, NormalEffects
@@ -62,6 +63,16 @@ def coded_terms(terms: Sequence[Term], table: pd.DataFrame, exposure: Floats) ->
         own = [columns[canonical(name)] for name in term.columns]
         coded.append(_covariate(term, own[0], exposure) if term.function else _factor(term, own, exposure))
     return [each for each in coded if each]
+
+
+def segment_terms(factors: Sequence[str], experience: Experience, members: Ints | slice) -> list[CodedTerm]:
+    """`factors` for some segments, less any term that has one level or is the segment itself."""
+    table, exposure = experience.description.iloc[members], experience.totals["exposure"][members]
+    terms = parse_terms(factors, table.columns)
+    if any(term.is_size for term in terms):
+        # A segment with no exposure is priced as the smallest that has any.
+        table = table.assign(exposure=np.maximum(exposure, exposure[exposure > 0].min()))
+    return [term for term in coded_terms(terms, table, exposure) if term.block.size < len(exposure)]
 
 
 def _factor(term: Term, columns: "list[pd.Series[Any]]", exposure: Floats) -> CodedTerm | None:

@@ -17,8 +17,8 @@ from bayesbatch.core.terms import parse_terms
 from bayesbatch.empirical_bayes.factors.base_rates import EXPECTED, against_base_rate, restated
 from bayesbatch.empirical_bayes.factors.design import Block
 from bayesbatch.empirical_bayes.factors.estimator import RatingFactors
-from bayesbatch.empirical_bayes.factors.likelihoods import LogDensity, NormalEffects, NormalRows
-from bayesbatch.empirical_bayes.factors.links import IdentityLink, link_of
+from bayesbatch.empirical_bayes.factors.likelihoods import NormalEffects
+from bayesbatch.empirical_bayes.factors.links import IdentityLink, Link, link_of
 from bayesbatch.empirical_bayes.factors.regression import CannotRegress, CodedTerm, Regression, coded_terms
 from bayesbatch.families import Family
 from bayesbatch.numerics.groups import Groups, quotient
@@ -79,14 +79,14 @@ def _joint_fit(
 ) -> Regression:
     """The terms, beside a block for the segments and one for the periods, unless a term already tells those apart."""
     statistic, weight = (cells[name] * reference / dispersion for name in ("statistic", "weight"))
-    link = link_of(
-        family, statistic, weight, quotient(cells[EXPECTED], cells["weight"]) if EXPECTED in cells.cells else None
-    )
-    likelihood: LogDensity = link.conditional()
-    if isinstance(link, IdentityLink) and model.family.estimates_variance:
-        rows, squares = (cells[name] @ reference for name in ("exposed", "squares"))
-        usual = weight.sum() / rows
-        likelihood = NormalRows(link.mean, weight / usual, rows, squares / dispersion / usual / link.scale**2)
+    link: Link
+    if model.family.estimates_variance and family.link == "identity":
+        link = IdentityLink(statistic, weight, known=False)
+        likelihood = link.of_rows(cells["exposed"] @ reference, cells["squares"] @ reference / dispersion)
+    else:
+        base_rate = quotient(cells[EXPECTED], cells["weight"]) if EXPECTED in cells.cells else None
+        link = link_of(family, statistic, weight, base_rate)
+        likelihood = link.conditional()
     segments = Block(cells[SEGMENT], len(cells))
     unreported = [(segments, link.segment_effects(segments))]
     if cells.periods and (count := len(cells.periods.labels)) > 1:
