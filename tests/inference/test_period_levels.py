@@ -10,6 +10,7 @@ from scipy import special, stats
 
 import bayesbatch
 from tests.benchmarks import coverage
+from tests.portfolios import experience_of, infer_from
 
 YEARS = np.arange(2019, 2025)
 GROWTH = 1.08 ** np.arange(6)
@@ -94,3 +95,28 @@ def test_a_year_with_no_events_yet_changes_no_segments_standing():
 
 def test_next_years_total_is_covered_under_a_trend():
     assert coverage.Case("poisson", "fit", coverage.rising_counts, predicts=True).coverage(50, 0.2, 10) > 0.91
+
+
+@pytest.mark.parametrize("family", ["gamma", "normal"])
+@pytest.mark.parametrize("days", [60, 1000])
+def test_a_large_loss_in_a_thin_period_is_not_taken_for_a_level(family, days):
+    random = np.random.default_rng(days)
+    for _ in range(5):
+        losses = {"segment": random.integers(0, 20, 2000), "period": random.integers(1, days, 2000)}
+        data = pd.DataFrame(losses).assign(value=1 + random.pareto(1.3, 2000), size=1)
+        assert "period-effect" not in set(run(family, data).issues["code"])
+
+
+def test_inflation_is_found_among_skewed_single_claims():
+    random = np.random.default_rng(0)
+    year = random.integers(0, 6, 6000)
+    amounts = random.lognormal(0, 1, 6000) * GROWTH[year]
+    data = pd.DataFrame({"segment": np.arange(6000) % 20, "period": YEARS[year], "value": amounts, "size": 1})
+    assert_allclose(run("gamma", data).analyses[0].tables["Periods"]["level"], GROWTH / GROWTH.mean(), rtol=0.1)
+
+
+def test_rare_events_on_many_days_show_no_levels():
+    random = np.random.default_rng(1)
+    for _ in range(40):
+        experience = experience_of(random.poisson(0.004, (10, 700)), 1)
+        assert infer_from("poisson", experience, "jeffreys").result.dispersion.levels is None

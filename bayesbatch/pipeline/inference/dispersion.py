@@ -4,6 +4,7 @@ All are measured on undecayed cells. Decay shrinks old cells' residuals, and wou
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -60,10 +61,9 @@ def measure_dispersion(model: Model, experience: Experience) -> Dispersion:
     if not family.natural or experience.lumped:
         return Dispersion(family, Ratio(), given)
     unit = family.with_variance(1.0) if family.estimates_variance else family
-    levels, ratio = _period_levels(model, unit, experience)
+    levels, ratio = _between_periods(model, unit, experience)
     if not family.counts:
-        taken_out = levels if model.takes_period_levels else None
-        ratio = _of_amounts(model, unit, taken_out.taken_out if taken_out else experience, _fitted_levels(taken_out))
+        ratio = _of_amounts(model, unit, experience, levels if model.takes_period_levels else None)
     inflation = 1 + 2 / max(ratio.freedom - 2, 1)
     if family.estimates_variance:
         _require_measured(model, experience, ratio)
@@ -75,39 +75,44 @@ def measure_dispersion(model: Model, experience: Experience) -> Dispersion:
     return Dispersion(family, ratio, ratio.value, True, levels, inflation)
 
 
-def _period_levels(model: Model, family: Family, experience: Experience) -> tuple[PeriodLevels | None, Ratio]:
-    """The periods' levels if they evidently differ, and the dispersion that is left after them."""
+def _between_periods(model: Model, family: Family, experience: Experience) -> tuple[PeriodLevels | None, Ratio]:
+    """The periods' levels if they evidently differ; and for counts, the dispersion that is left after the levels."""
     if not experience.periods or len(experience.periods.labels) < 2 or not experience["weight"].any():
         return None, Ratio()
-
-    def fitted(*, settle: bool) -> tuple[PeriodLevels, Ratio]:
-        levels = PeriodLevels.fitted(family, experience, model.settings.half_life, settle=settle)
-        if family.counts:
-            return levels, _of_counts(levels)
-        return levels, _of_amounts(model, family, levels.taken_out, _fitted_levels(levels))
-
-    rough, ratio = fitted(settle=False)
-    totals, weight = experience.totals, experience["weight"]
-    own = quotient(totals["statistic"], totals["weight"])[experience[SEGMENT]]
-    surplus, chance = map(
-        rough.by_period.total, (experience["statistic"] - weight * own, weight * family.variance(own))
-    )
-    others = int(np.count_nonzero(chance)) - 1
-    is_known = not model.family.estimates_variance and ratio.value <= 1
-    if others < 1 or not (is_known or ratio.freedom):
+    fitted = partial(PeriodLevels.fitted, family, experience, model.settings.half_life)
+    rough, weight, own = fitted(settle=False), experience["weight"], _segment_means(experience)
+    surplus = rough.by_period.total(experience["statistic"] - weight * own)
+    if family.counts:
+        ratio = _of_counts(rough)
+        variance = rough.by_period.total(weight * family.variance(own)) * max(ratio.value, 1)
+        freedom = ratio.freedom if ratio.value > 1 else np.inf
+    else:
+        ratio, (variance, freedom) = Ratio(), _chance_in_amounts(rough, weight * family.variance(own))
+    # As between cells, a period that expects few events has little weight and adds few degrees of freedom.
+    size = variance / max(ratio.value, 1) ** 2 if family.counts else (variance > 0) / _ROUNDING
+    if (count := np.count_nonzero(share := size / (1 + size))) < 2:
         return None, ratio
-    statistic = quotient(
-        quotient(surplus**2, chance).sum() / others, np.array(1.0 if is_known else ratio.value), np.inf
-    )
-    chance_of_more = (
-        special.chdtrc(others, others * statistic) if is_known else special.fdtrc(others, ratio.freedom, statistic)
-    )
-    return fitted(settle=True) if statistic >= _EVIDENT_RATIO and chance_of_more < _EVIDENT_CHANCE else (None, ratio)
+    statistic = share @ quotient(surplus**2, variance) / share.sum() * count / (count - 1)
+    others = 2 * share.sum() ** 2 / (share**2 @ (2 + quotient(1.0, size))) * (count - 1) / count
+    if statistic < _EVIDENT_RATIO or not special.fdtrc(others, min(freedom, 1e9), statistic) < _EVIDENT_CHANCE:
+        return None, ratio
+    levels = fitted(settle=True)
+    return levels, _of_counts(levels) if family.counts else ratio
 
 
-def _fitted_levels(levels: PeriodLevels | None) -> int:
-    """The degrees of freedom that taking levels out uses up."""
-    return int(np.count_nonzero(levels.by_period.total(levels.experience["weight"]))) - 1 if levels else 0
+def _chance_in_amounts(levels: PeriodLevels, variance: Floats) -> tuple[Floats, float]:
+    """The variance of each period's total, and its degrees of freedom. `variance` is each cell's, up to a factor.
+
+    It is the period's own squared residuals or its share of them all, whichever is more. Otherwise one large loss
+    in a thin period would pass for a level, and be taken out.
+    """
+    cells, total, rest = levels.experience, levels.by_period.total, levels.unfitted_share(variance)
+    squares, expected = (cells["statistic"] - cells["weight"] * levels.means) ** 2, total(variance * rest)
+    if rest.sum() < 1:
+        return 0 * expected, 0.0
+    least = _ROUNDING**2 * total(cells["statistic"] ** 2)
+    factor = np.maximum(quotient(total(squares), expected), squares.sum() / expected.sum())
+    return np.where(expected > _ROUNDING * total(variance), factor * total(variance) + least, 0.0), rest.sum()
 
 
 def _of_counts(levels: PeriodLevels) -> Ratio:
@@ -118,8 +123,7 @@ def _of_counts(levels: PeriodLevels) -> Ratio:
     family, cells = levels.family, levels.experience
     weight, segment, curvature = cells["weight"], cells[SEGMENT], family.variance_curvature
     fitted, variance = weight * levels.means, weight * family.variance(levels.means)
-    rest = 1 - quotient(variance, cells.by_segment(variance)[segment])
-    rest *= 1 - quotient(variance, levels.by_period.total(variance)[levels.by_period.index])
+    rest = levels.unfitted_share(variance)
     size = np.minimum(fitted, variance)
     share, kurtosis = size / (1 + size), quotient(1.0, variance)
     if curvature:
@@ -132,42 +136,45 @@ def _of_counts(levels: PeriodLevels) -> Ratio:
     return Ratio(squares / expected, 2 * expected**2 / ((share**2 * rest) @ (2 + kurtosis)))
 
 
-def _of_amounts(model: Model, family: Family, experience: Experience, levels: int) -> Ratio:
-    """The squares within segments, over what the family expects of them at each segment's own mean."""
-    totals, curvature = experience.totals, family.variance_curvature
+def _of_amounts(model: Model, family: Family, experience: Experience, levels: PeriodLevels | None) -> Ratio:
+    """The squares within segments, after any levels, over what the family expects at each segment's own mean."""
+    cells, used = experience, 0
+    if levels:
+        cells, used = levels.taken_out, np.count_nonzero(levels.by_period.total(experience["weight"])) - 1
+    totals, curvature = cells.totals, family.variance_curvature
     squares, spare, between = totals["squares"], np.maximum(totals["exposed"] - 1, 0), "row"
-    if model.family.estimates_variance and family.link == "identity" and experience.periods:
+    if model.family.estimates_variance and family.link == "identity" and cells.periods:
         # As in Bühlmann–Straub, the variance of a normal is that between periods, where there are any to compare.
         if model.fits_lines:
-            lines = Lines.through(experience)
-            spare = np.maximum(lines.periods - 2, 0)
-            return (
-                Ratio(quotient(lines.squares, spare)[spare > 0].mean(), spare.sum(), "line")
-                if spare.any()
-                else Ratio(between="line")
-            )
-        periods = np.maximum(experience.by_segment(experience["weight"] > 0) - 1, 0)
-        if periods.sum() > levels or not spare.any():
-            squares, spare, between = experience.by_segment(between_cells(experience)), periods, "period"
+            return _about_lines(Lines.through(cells))
+        periods = np.maximum(cells.by_segment(cells["weight"] > 0) - 1, 0)
+        if periods.sum() > used or not spare.any():
+            squares, spare, between = cells.by_segment(between_cells(cells)), periods, "period"
     expected = spare * family.variance(quotient(totals["statistic"], totals["weight"]))
     # The square of a mean overstates the square of the truth, by that mean's own variance.
     unbiased = (expected - curvature * quotient(squares, totals["weight"]))[spare > 0].sum()
-    if spare.sum() <= levels or unbiased <= 0:
+    if spare.sum() <= used or unbiased <= 0:
         return Ratio(between=between)
-    kurtosis = (
-        6
-        * curvature
-        * quotient(experience.by_segment(quotient(experience["exposed"] ** 2, experience["weight"])), totals["exposed"])
-    )
-    left = 1 - levels / spare.sum()
+    per_claim = quotient(cells.by_segment(quotient(cells["exposed"] ** 2, cells["weight"])), totals["exposed"])
+    left, kurtosis = 1 - used / spare.sum(), 6 * curvature * per_claim
     freedom = left * 2 * expected.sum() ** 2 / (quotient(expected**2, spare) @ (2 + kurtosis))
     return Ratio(squares[spare > 0].sum() / unbiased / left, freedom, between)
 
 
-def between_cells(experience: Experience) -> Floats:
+def _about_lines(lines: Lines) -> Ratio:
+    """Hachemeister's variance: the mean of each segment's own, about its line."""
+    spare = np.maximum(lines.periods - 2, 0)
+    return Ratio(quotient(lines.squares, spare).sum() / max(np.count_nonzero(spare), 1), spare.sum(), "line")
+
+
+def between_cells(cells: Experience) -> Floats:
     """Each cell's weight times the square of its distance from its segment's mean."""
-    own = quotient(experience.totals["statistic"], experience.totals["weight"])[experience[SEGMENT]]
-    return quotient((experience["statistic"] - experience["weight"] * own) ** 2, experience["weight"])
+    return quotient((cells["statistic"] - cells["weight"] * _segment_means(cells)) ** 2, cells["weight"])
+
+
+def _segment_means(cells: Experience) -> Floats:
+    """For each cell, its segment's statistic per unit of weight."""
+    return quotient(cells.totals["statistic"], cells.totals["weight"]).take(cells[SEGMENT])
 
 
 def _require_measured(model: Model, experience: Experience, ratio: Ratio) -> None:
@@ -175,18 +182,10 @@ def _require_measured(model: Model, experience: Experience, ratio: Ratio) -> Non
     scale = quotient(totals["statistic"] ** 2, totals["weight"]).sum() if family.link == "identity" else 1.0
     if ratio.freedom and ratio.value * ratio.freedom > _ROUNDING**2 * scale:
         return
+    few, steady = f"two {ratio.between}s", f"{ratio.between}s have the same value"
     if ratio.between == "line":
-        reason = (
-            "every segment's periods lie on a straight line"
-            if ratio.freedom
-            else "no segment has three periods with weight"
-        )
-    else:
-        reason = (
-            f"every segment's {ratio.between}s have the same value"
-            if ratio.freedom
-            else f"no segment has two {ratio.between}s with weight"
-        )
+        few, steady = "three periods", "periods lie on a straight line"
+    reason = f"every segment's {steady}" if ratio.freedom else f"no segment has {few} with weight"
     (name,), other = family.optional, f", or {settings.remedy('standard_error')}" * (family.link == "identity")
     message = (
         f"{family.name} measures its {name} within segments, but {reason}. "

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from bayesbatch.core.arrays import Ints
 from bayesbatch.core.columns import declared
 from bayesbatch.core.experience import Experience
@@ -130,9 +132,14 @@ def build_model(settings: Settings, table: PriorTable | None, issues: list[Issue
     priors: list[tuple[Ints | None, Prior | Estimator]] = []
     with gathering(issues):
         if table:
+            estimators: dict[Prior | Estimator, Ints] = {}
             for rows, prior in priors_from_table(table, family):
-                where = table.place(int(rows[0]))
-                priors.append((rows, _prior(prior, family, settings, where) if isinstance(prior, str) else prior))
+                if isinstance(prior, str):  # Rows that spell one estimator differently share its fit.
+                    named = _prior(prior, family, settings, table.place(int(rows[0])))
+                    estimators[named] = np.append(estimators.get(named, rows[:0]), rows)
+                else:
+                    priors.append((rows, prior))
+            priors += [(rows, estimator) for estimator, rows in estimators.items()]
         elif settings.prior:
             priors.append((None, _prior(settings.prior, family, settings, settings.origin("prior"))))
     chosen = "per_unit" if family.single_observation or settings.standard_error else canonical(settings.convention)

@@ -104,6 +104,14 @@ class PeriodLevels:
     def _of_cell(self) -> Floats:
         return self.of_period.take(self.by_period.index)
 
+    def unfitted_share(self, variance: Floats) -> Floats:
+        """One less each cell's leverage: the share of its variance that fitting both effects leaves in its residual."""
+        by_segment = Groups(self.experience[SEGMENT], len(self.experience))
+        first, second = (
+            1 - quotient(variance, side.each(side.total(variance))) for side in (by_segment, self.by_period)
+        )
+        return first * second
+
     @cached_property
     def taken_out(self) -> Experience:
         """The experience as it would have been if every period had had the average level."""

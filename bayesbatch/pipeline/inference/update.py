@@ -1,7 +1,7 @@
 """From a Model and its Experience to the posterior: measures the dispersion, fits any priors, and updates."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -57,53 +57,32 @@ def infer(model: Model, experience: Experience, ahead: float = 1.0) -> AnalysisR
     experience = (case_mix := adjust_for_case_mix(model, experience)).experience
     settings, (groups, source) = model.settings, assign_priors(model, experience.description)
     dispersion, updates, fits = measure_dispersion(model, experience), [], dict[Estimator, PortfolioFit]()
-    factor, levels = dispersion.factor, dispersion.levels
     for segments, prior in groups:
         rows = slice(None) if len(groups) == 1 else segments
-        if not isinstance(prior, Estimator):
+        if isinstance(prior, Estimator):
+            fits[prior] = fitted = _fit(prior, model, experience, dispersion, segments, ahead)
+            updates.append(_fitted_update(prior, fitted, dispersion, rows))
+        else:
             # A typed prior is the user's own model, so only a dispersion that they gave divides its sums.
-            sums = experience.sufficient(settings.half_life).divided(settings.dispersion or 1)
-            updates.append(Update(segments, prior, sums.take(rows), settings.dispersion, Outlook(factor or 1)))
-            continue
-        level = levels.taken_out if levels and prior.takes_period_levels else experience
-        sums = level.sufficient(settings.half_life).divided(factor or 1)
-        fit, borrowed = _fit(prior, model, level, dispersion, sums, ahead)
-        fitted = FittedPrior(fit.prior, fit.posterior, fit.no_spread, additive=fit.slope is None)
-        outlook = Outlook(
-            factor or 1, *(levels.forecast(follow=prior.takes_period_levels) if levels and fitted.additive else ())
-        )
-        interval = (wide := _interval(fit, dispersion)) and wide.take(rows)
-        updates.append(
-            Update(
-                segments,
-                fitted if len(groups) == 1 else fitted.take(segments),
-                sums.take(rows),
-                factor,
-                outlook,
-                interval,
-            )
-        )
-        fits[prior] = PortfolioFit(
-            fit, sums, np.union1d(segments, fits[prior].segments) if prior in fits else segments, borrowed
-        )
+            sums = experience.sufficient(settings.half_life).divided(settings.dispersion or 1).take(rows)
+            updates.append(Update(segments, prior, sums, settings.dispersion, Outlook(dispersion.factor or 1)))
     quantity = dispersion.family.transform_to(model.quantity)
     posterior = Posterior(dispersion.family, quantity, updates, base_probability(experience))
     return AnalysisResult(model, experience, dispersion, posterior, fits, source, case_mix)
 
 
 def _fit(
-    estimator: Estimator,
-    model: Model,
-    experience: Experience,
-    dispersion: Dispersion,
-    sums: SufficientStatistics,
-    ahead: float,
-) -> tuple[Fit, Bools]:
-    settings, everyone = model.settings, (slice(None), sums.statistic, sums.exposure, Groups.whole(len(sums)))
-    whole = Portfolio(dispersion.family, experience, *everyone, settings.half_life, ahead, settings.prior_uncertainty)
-    whole = replace(whole, factors=model.rating_factors, confidence=settings.level)
+    estimator: Estimator, model: Model, experience: Experience, dispersion: Dispersion, segments: Ints, ahead: float
+) -> PortfolioFit:
+    settings = model.settings
+    if dispersion.levels and estimator.takes_period_levels:
+        experience = dispersion.levels.taken_out
+    sums = experience.sufficient(settings.half_life).divided(dispersion.factor or 1)
+    everyone = slice(None), sums.statistic, sums.exposure, Groups.whole(len(sums))
+    options = settings.half_life, ahead, settings.prior_uncertainty, model.rating_factors, settings.level
+    whole = Portfolio(dispersion.family, experience, *everyone, *options)
     try:
-        return fit_by_peer_group(estimator, whole, experience.description[model.peer_columns(experience)])
+        fit, borrowed = fit_by_peer_group(estimator, whole, experience.description[model.peer_columns(experience)])
     except CannotRegress as error:
         remedy = f"To fit one prior for all segments, {settings.remedy('factors', 'none')}."
         raise settings.refusal("factors", f"{error.reason} {remedy}", error.code) from None
@@ -112,6 +91,16 @@ def _fit(
         opening = "The data cannot supply a prior" if given else "No prior is given, and the data cannot supply one"
         remedy = f"To give one, {settings.remedy('prior')}, as in conjugate(mean=..., weight=...)."
         raise settings.refusal("prior", f"{opening}: {error.reason}. {remedy}", error.code) from None
+    return PortfolioFit(fit, sums, segments, borrowed)
+
+
+def _fitted_update(estimator: Estimator, fitted: PortfolioFit, dispersion: Dispersion, rows: Ints | slice) -> Update:
+    fit, outlook = fitted.fit, Outlook(dispersion.factor or 1)
+    prior = FittedPrior(fit.prior.take(rows), fit.posterior.take(rows), fit.no_spread[rows], additive=fit.slope is None)
+    if dispersion.levels and prior.additive:
+        outlook = Outlook(outlook.dispersion, *dispersion.levels.forecast(follow=estimator.takes_period_levels))
+    interval = (wide := _interval(fit, dispersion)) and wide.take(rows)
+    return Update(fitted.segments, prior, fitted.sums.take(rows), dispersion.factor, outlook, interval)
 
 
 def _interval(fit: Fit, dispersion: Dispersion) -> Distribution | None:
