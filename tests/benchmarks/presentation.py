@@ -1,38 +1,33 @@
-"""What Summary, Guide and the charts add to a whole run: `python tests/benchmarks/presentation.py`."""
+"""What a workbook or a report costs, beside the same run to Parquet: `python tests/benchmarks/presentation.py`."""
 
-import sys
-
-from harness import TYPED, in_turn, main, portfolio, process, save
-
-_COMMAND = """
-import sys
-from bayesbatch_cli.__main__ import main
-from bayesbatch.writers.workbook import layout as workbook
-if sys.argv.pop(1) == "bare":
-    import pandas as pd
-    no_charts, empty = workbook.Charts(()), pd.DataFrame({"meaning": ["none"]})
-    workbook.Charts = lambda analyses: no_charts
-    workbook.guide_table = lambda *arguments: empty
-    workbook.summary_sheet = lambda findings: workbook.table_sheet("Summary", empty)
-main()
-"""
+from harness import BAYESBATCH, TYPED, in_turn, main, portfolio, process, save
 
 
-def _compare(folder, rows, segments):
-    source = save(portfolio(rows, segments), folder / "portfolio.xlsx")
-    job = ["run", source, *TYPED, "-o", folder / "out.xlsx"]
-    contenders = {mode: process(sys.executable, "-c", _COMMAND, mode, *job) for mode in ("bare", "presented")}
-    bare, presented = in_turn(f"{rows:,} rows, {segments:,} segments", contenders, rounds=11).values()
-    print(f"  Summary, Guide and charts add {presented.seconds / bare.seconds - 1:.1%}")
+def _compare(title, source, rounds, *, report=False):
+    def run(output, *flags):
+        return process(BAYESBATCH, "run", source, *TYPED, "--force", "-o", source.with_name(output), *flags)
 
-
-def large(folder):
-    _compare(folder, 200_000, 20_000)
+    contenders = {
+        "Parquet": run("out.parquet"),
+        "workbook": run("out.xlsx"),
+        "workbook, with no History": run("out.xlsx", "--history", "no"),
+    }
+    if report:
+        contenders["workbook and report"] = run("out.xlsx", "--report", source.with_name("out.html"))
+    in_turn(title, contenders, rounds, warm_up=rounds > 1)
 
 
 def small(folder):
-    _compare(folder, 2_000, 200)
+    _compare("2,000 rows, 200 segments", save(portfolio(2_000, 200), folder / "in.xlsx"), 7, report=True)
+
+
+def large(folder):
+    _compare("200,000 rows, 20,000 segments", save(portfolio(200_000, 20_000), folder / "in.xlsx"), 5, report=True)
+
+
+def million(folder):
+    _compare("3,000,000 rows, 1,000,000 segments", save(portfolio(3_000_000, 1_000_000), folder / "in.csv"), 1)
 
 
 if __name__ == "__main__":
-    main([large, small])
+    main([small, large, million])

@@ -104,7 +104,8 @@ def scale(axis: "Axis", *values: Floats, ticks: int = 7, percent: bool = False) 
         set_scale(
             "function", functions=(lambda x: np.arcsinh((x - centre) / width), lambda y: centre + width * np.sinh(y))
         )
-        even = centre + width * np.sinh(np.linspace(*np.arcsinh((np.sort(known)[[0, -1]] - centre) / width), num=ticks))
+        first, last = np.arcsinh((np.array([known.min(), known.max()]) - centre) / width)
+        even = centre + width * np.sinh(np.linspace(first, last, ticks))
         # Each tick is rounded as far as the distance to its neighbours allows.
         unit = 10 ** np.floor(np.log10(np.gradient(even) * 0.8))
         axis.set_major_locator(FixedLocator(list(np.round(even / unit) * unit)))
