@@ -8,7 +8,7 @@ import pandas as pd
 from bayesbatch.core.settings import Settings
 from bayesbatch.core.wording import canonical
 from bayesbatch.readers.files import InputFile
-from bayesbatch.readers.formats.arrow import ArrowStream, StreamGrid
+from bayesbatch.readers.formats.arrow import ArrowStream, FrameGrid, StreamGrid
 from bayesbatch.readers.formats.workbook import Workbook
 from bayesbatch.readers.grid import DatedGrid, Grid
 from bayesbatch.readers.period_column import period_in_name, periods_in_names
@@ -20,12 +20,14 @@ class Sources:
     """A job's inputs, and the files and frames that its settings name."""
 
     def __init__(self, inputs: Sequence[InputFile | pd.DataFrame | ArrowStream]) -> None:
-        self.inputs = [each if isinstance(each, InputFile) else _rereadable(each) for each in inputs]
+        self.inputs: list[Source] = [each if isinstance(each, InputFile) else _rereadable(each) for each in inputs]
         self.several = len(inputs) > 1
         self.others: dict[str, InputFile] = {}
         """The files that settings name."""
+        self._periods: dict[str, dict[str, dict[str, str]]] = {}
+        """For each `sheet` setting, the period in the name of each sheet and each file."""
         self._stored: dict[str, StoredResult] = {}
-        self._frames: dict[str, tuple[object, Source]] = {}
+        self._frames: dict[str, tuple[object, Grid]] = {}
 
     @property
     def files(self) -> list[InputFile]:
@@ -51,34 +53,36 @@ class Sources:
 
     def data_tables(self, source: Source, settings: Settings) -> list[list[Grid]]:
         """The candidate grids of each table that an input holds: one table, unless `sheet` names several."""
-        tables: list[list[Grid]] = []
-        for sheet in _sheets(source, settings):
-            grids = candidate_grids(source, settings, "Data", sheet=sheet, name_file=self.several)
-            tables.append([DatedGrid(grid, self._named_period(source, grid, settings)) for grid in grids])
-        return tables
+        if not isinstance(source, InputFile):
+            return [[source]]
+        if source.workbook and settings.sheet:
+            names = named_sheets(source.workbook, settings)
+            tables: list[list[Grid]] = [[sheet_grid(source.workbook, name, name_file=self.several)] for name in names]
+        else:
+            tables = [candidate_grids(source, settings, "Data", name_file=self.several)]
+        return [[DatedGrid(grid, self._named_period(source, grid, settings)) for grid in grids] for grids in tables]
 
-    def _named_period(self, source: Source, grid: Grid, settings: Settings) -> dict[str, str]:
+    def _named_period(self, file: InputFile, grid: Grid, settings: Settings) -> dict[str, str]:
         """`{"sheet": period}` or `{"file": period}`, if the names of the job's tables give this one a period."""
+        if settings.sheet not in self._periods:
+            sheets = [name for _, book in self.workbooks if settings.sheet for name in named_sheets(book, settings)]
+            stems = [each.path.stem for each in self.files]
+            self._periods[settings.sheet] = {"sheet": periods_in_names(sheets), "file": periods_in_names(stems)}
         asked = canonical(settings.period)
         names = {
             "sheet": grid.place.name if grid.place.is_sheet else "",
-            "file": source.path.stem if isinstance(source, InputFile) and not source.is_pipe else "",
-        }
-        every = {
-            "sheet": [sheet for each in self.inputs for sheet in _sheets(each, settings)],
-            "file": [each.path.stem if isinstance(each, InputFile) else "" for each in self.inputs],
+            "file": "" if file.is_pipe else file.path.stem,
         }
         for kind, name in names.items():
-            if name and asked in ("", kind):
-                periods = periods_in_names(tuple(every[kind]))
-                if period := periods.get(name) or (asked and period_in_name(name)):
-                    return {kind: period}
+            period = self._periods[settings.sheet][kind].get(name) or (asked and period_in_name(name))
+            if period and asked in ("", kind):
+                return {kind: period}
         return {}
 
     def side_tables(self, name: str, usual_sheet: str, settings: Settings) -> list[list[Grid]]:
         """The candidate grids of each table that a setting names. A sheet gives one for each input that has it."""
         if name in self._frames:
-            return [candidate_grids(self._frames[name][1], settings, usual_sheet)]
+            return [[self._frames[name][1]]]
         if (path := Path(name)).is_absolute():
             book = self._other(str(path.parent)).workbook if path.parent.is_file() else None
             if book and (sheet := book.find(path.name)):  # A sheet of the workbook that holds the settings
@@ -96,11 +100,5 @@ class Sources:
         return self.others[path]
 
 
-def _rereadable(table: pd.DataFrame | ArrowStream) -> Source:
-    return table if isinstance(table, pd.DataFrame) else StreamGrid(table)
-
-
-def _sheets(source: Source, settings: Settings) -> list[str]:
-    """The sheets of an input that the settings name, or one blank name if they leave it open."""
-    book = source.workbook if isinstance(source, InputFile) else None
-    return named_sheets(book, settings) if book and settings.sheet else [""]
+def _rereadable(table: pd.DataFrame | ArrowStream) -> FrameGrid | StreamGrid:
+    return FrameGrid(table) if isinstance(table, pd.DataFrame) else StreamGrid(table)

@@ -70,7 +70,7 @@ def _batches(header: Header, wanted: Wanted, settings: Settings) -> Iterator[Bat
         yield replace(empty, notes=notes)
 
 
-class _Descriptions:
+class _UnusedColumns:
     """The columns that the run does not use, as labels. A column of measurements or identifiers is dropped."""
 
     def __init__(self, header: Header, wanted: Wanted) -> None:
@@ -100,13 +100,13 @@ class _BlockParser:
         self._vocabularies = {index: Vocabulary() for index in wanted.labels}
         self._mark = settings.decimal if wanted.obeys_decimal else ""
         self._width = wanted.width(header.line)
-        self._descriptions = _Descriptions(header, wanted)
+        self._unused = _UnusedColumns(header, wanted)
 
     def split(self, block: Block) -> tuple[Batch, Batch, list[tuple[int, str]]]:
         """A block's data rows, then the lone cells of text at its end twice over: as a batch, and as footnotes."""
         labels = {index: known.labels(block.column(index)) for index, known in self._vocabularies.items()}
         totals = self._totals(block, labels)
-        labels |= self._descriptions.labels(block)
+        labels |= self._unused.labels(block)
         mark = self._decimal_mark(block)
         numbers = {
             index: parse_numbers(block.column(index), mark, logical=index in self._wanted.logical)

@@ -1,8 +1,7 @@
 """Finds the period when no setting names it: by its header, by its cells, or in the names of sheets and files."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence, Set
-from functools import lru_cache
+from collections.abc import Callable, Iterator, Sequence, Set
 from itertools import takewhile
 
 import numpy as np
@@ -109,11 +108,10 @@ def _hashes(column: Labels) -> NDArray[np.uint64]:
     return pd.util.hash_array(column.values.to_numpy(zero_copy_only=False), categorize=False)[column.codes]
 
 
-@lru_cache(8)
-def periods_in_names(names: tuple[str, ...]) -> Mapping[str, str]:
+def periods_in_names(names: Sequence[str]) -> dict[str, str]:
     """The period in each name, if they differ by that alone: 2023 and 2024 for `claims_2023` and `claims_2024`."""
     found = [_periods_in(name) for name in names]
-    for rest in found[0]:
+    for rest in found[0] if found else ():
         if all(rest in each for each in found) and len({each[rest] for each in found}) > 1:
             return {name: each[rest] for name, each in zip(names, found, strict=True)}
     return {}

@@ -30,6 +30,7 @@ _EVERYDAY = {
 
 
 def _need(settings: Settings, name: str, *usual: str) -> Need:
+    """The column that a setting names, or else one with a `usual` name. For a list of columns, `usual` is one."""
     given = getattr(settings, name)
     also = {"exposure": " (1 if each row is one unit)", "segment": " (none for one segment)", "period": " (or none)"}
     remedy = f"To name the column, {settings.remedy(name)}{also.get(name, '')}"
@@ -99,19 +100,25 @@ def assign_roles(
             roles = replace(roles, period=period, warnings=tuple(warnings))
         elif canonical(settings.period) != "none":
             roles = replace(roles, period=header.require(_need(settings, "period")))
-    if not settings.fill_down:
-        return roles
+    return replace(roles, descriptions=_descriptions(header, roles)) if settings.fill_down else roles
+
+
+def _descriptions(header: Header, roles: Roles) -> tuple[int, ...]:
+    """The unused columns just before the figures. In a pivot table, they are the inner levels of its rows."""
     used, first_number = roles.labels | roles.numbers, min(roles.numbers)
     unused = [at for at, name in enumerate(header.line.cells) if name and at not in used]
     leading = [at for at in unused if at < first_number][-_MOST_DESCRIPTIONS:]
-    return replace(roles, descriptions=tuple(leading if leading or keys else unused[:1]))
+    return tuple(leading if leading or roles.keys else unused[:1])
 
 
 def guess_columns(headers: Sequence[str], family: type[Family]) -> dict[str, str]:
     """The header that a run would take for each of `value`, `exposure` and `period`, where exactly one fits."""
     usual = {"value": family.value_names, "exposure": family.exposure_names, "period": PERIOD_NAMES}
-    found = {setting: list(_usual_need(names).matches(headers)) for setting, names in usual.items()}
-    return {setting: headers[columns[0]] for setting, columns in found.items() if len(columns) == 1}
+    guesses: dict[str, str] = {}
+    for setting, names in usual.items():
+        found = [headers[at] for at in _usual_need(names).matches(headers) if headers[at] not in guesses.values()]
+        guesses |= {setting: found[0]} if len(found) == 1 else {}
+    return guesses
 
 
 def next_exposure_table(grids: Sequence[Grid], settings: Settings, family: Family) -> tuple[Header, Roles]:

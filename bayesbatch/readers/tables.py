@@ -1,12 +1,10 @@
 """Finds a table in a file or a frame, and reads a small one whole."""
 
 import csv
-from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import partial
 
 import numpy as np
-import pandas as pd
 
 from bayesbatch.core.faults import Faults, not_a_number
 from bayesbatch.core.issues import Code, Issue, refusal
@@ -23,7 +21,7 @@ from bayesbatch.readers.formats.workbook import Workbook
 from bayesbatch.readers.grid import Grid, Wanted
 from bayesbatch.readers.header import Header
 
-Source = InputFile | pd.DataFrame | StreamGrid
+Source = InputFile | FrameGrid | StreamGrid
 _NOT_DATA = ("settings", "priors")
 
 
@@ -38,8 +36,8 @@ def named_sheets(book: Workbook, settings: Settings) -> list[str]:
         return [found]
     names = []
     for name in next(csv.reader([" ".join(settings.sheet.split())], skipinitialspace=True)):
-        matching = [each for each in _data_sheets(book) if fnmatchcase(canonical(each), canonical(name))]
-        if not (matching := [found] if (found := book.find(name)) else matching):
+        like = (each for each in _data_sheets(book) if fnmatchcase(canonical(each), canonical(name)))
+        if not (matching := [found] if (found := book.find(name)) else list(like)):
             near = suggestion(name, book.names)
             message = f"{book.name} has no sheet {quoted(name)}.{near} It has {listed(book.names, most=20)}."
             raise settings.refusal("sheet", message, Code.NO_SUCH_SHEET)
@@ -51,24 +49,19 @@ def _data_sheets(book: Workbook) -> list[str]:
     return [name for name in book.visible if canonical(name) not in _NOT_DATA]
 
 
-def candidate_grids(
-    source: Source, settings: Settings, usual_sheet: str, *, sheet: str = "", name_file: bool = False
-) -> list[Grid]:
-    """The grids that may hold a table. In a workbook: the named sheet, else the usual one, else all visible ones."""
-    if isinstance(source, pd.DataFrame):
-        return [FrameGrid(source)]
-    if isinstance(source, StreamGrid):
+def candidate_grids(source: Source, settings: Settings, usual_sheet: str, *, name_file: bool = False) -> list[Grid]:
+    """The grids that may hold a table. In a workbook, that is the usual sheet, or else all the visible ones."""
+    if not isinstance(source, InputFile):
         return [source]
     if source.is_parquet:
         return [ParquetGrid(source.stored_at, source.path.name or source.location.name)]
     if not (book := source.workbook):
         source.encoding = settings.encoding or source.detected_encoding
         return [*TextFile(source.stored_at, source.path.name, source.encoding, settings).grids()]
-    found = named_sheets(book, replace(settings, sheet=sheet))[0] if sheet else book.find(usual_sheet)
-    if found and (sheet or found in book.visible):
-        names = [found]
-    else:
-        names = [name for name in book.names if name in (found, *_data_sheets(book))]
+    usual, others = book.find(usual_sheet), _data_sheets(book)
+    names = (
+        [usual] if usual and usual in book.visible else [name for name in book.names if name == usual or name in others]
+    )
     if not names:
         raise refusal(Code.NO_SUCH_SHEET, book.name, f"No sheet holds the table. Add one named {usual_sheet}.")
     return [sheet_grid(book, name, name_file=name_file) for name in names]

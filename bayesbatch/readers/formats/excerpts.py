@@ -55,7 +55,7 @@ def one_ods_sheet(archive: ZipFile, position: int | None, *, top: bool = False) 
 
 
 def _top_ods_rows(body: bytes) -> bytes:
-    rows, done = [], 0
+    rows, done = list[bytes](), 0
     for row in _ODS_ROW.finditer(body):
         if done or b"value-type" in row[0]:
             done += int(repeats[1]) if (repeats := re.search(rb'rows-repeated="(\d+)"', row[1])) else 1
