@@ -104,7 +104,8 @@ def notes(result: AnalysisResult, subject: Subject) -> Iterator[str]:
 
 def _dispersion_notes(result: AnalysisResult) -> Iterator[str]:
     model, dispersion, ratio = result.model, result.dispersion, result.dispersion.measured
-    source = "about each segment's own line" if ratio.between == "line" else f"between each segment's {ratio.between}s"
+    sources = {"line": "about each segment's own line", "segment": "about the rating factors"}
+    source = sources.get(ratio.between, f"between each segment's {ratio.between}s")
     if model.family.estimates_variance:
         ((name, value),) = dispersion.family.arguments.items()
         yield f"The {name} of one unit of exposure was measured at {figure(float(value))}, {source}."

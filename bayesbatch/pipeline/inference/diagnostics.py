@@ -53,7 +53,7 @@ def _overdispersed(result: AnalysisResult) -> Issue:
             else f" They show {as_typed(family.rescaled(ratio))}."
         )
         allowing = "their standard errors allow" if model.settings.standard_error else f"{family.call} allows"
-        found = f"Rows vary within segments {figure(ratio, 3)} times as much as {allowing}.{shown}"
+        found = f"Rows vary by chance {figure(ratio, 3)} times as much as {allowing}.{shown}"
     actions = []
     if model.estimators:
         done = "Both sums were divided by that" if result.dispersion.factor else "That was used instead"
@@ -95,7 +95,7 @@ def _dominant_row(result: AnalysisResult) -> Iterator[Issue]:
     """Name the row, among many, that supplies more than half of the squares behind a measured variance."""
     levels = result.dispersion.levels if result.model.takes_period_levels else None
     cells = levels.taken_out if levels else result.experience
-    if cells["exposed"].sum() < _MANY_ROWS or result.model.fits_lines:
+    if cells["exposed"].sum() < _MANY_ROWS or result.dispersion.measured.between in ("line", "segment"):
         return
     own = quotient(cells.totals["statistic"], cells.totals["weight"])[cells[SEGMENT]]
     squares, mean = cells["squares"] + between_cells(cells), quotient(cells["statistic"], cells["weight"])

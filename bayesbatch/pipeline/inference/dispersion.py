@@ -13,6 +13,7 @@ from scipy import special
 from bayesbatch.core.arrays import Floats
 from bayesbatch.core.experience import SEGMENT, Experience
 from bayesbatch.core.issues import Code
+from bayesbatch.empirical_bayes.factors.noise import noise_after_factors
 from bayesbatch.empirical_bayes.lines import Lines
 from bayesbatch.families import Family
 from bayesbatch.numerics.groups import quotient
@@ -64,6 +65,9 @@ def measure_dispersion(model: Model, experience: Experience) -> Dispersion:
     levels, ratio = _between_periods(model, unit, experience)
     if not family.counts:
         ratio = _of_amounts(model, unit, experience, levels if model.takes_period_levels else None)
+        if not ratio.freedom and model.takes_factors and not model.settings.standard_error:
+            value, freedom = noise_after_factors(unit, experience, model.rating_factors)
+            ratio = Ratio(value, freedom, "segment") if freedom else ratio
     inflation = 1 + 2 / max(ratio.freedom - 2, 1)
     if family.estimates_variance:
         _require_measured(model, experience, ratio)
@@ -140,7 +144,7 @@ def _of_amounts(model: Model, family: Family, experience: Experience, levels: Pe
     """The squares within segments, after any levels, over what the family expects at each segment's own mean."""
     cells, used = experience, 0
     if levels:
-        cells, used = levels.taken_out, np.count_nonzero(levels.by_period.total(experience["weight"])) - 1
+        cells, used = levels.taken_out, int(np.count_nonzero(levels.by_period.total(experience["weight"]))) - 1
     totals, curvature = cells.totals, family.variance_curvature
     squares, spare, between = totals["squares"], np.maximum(totals["exposed"] - 1, 0), "row"
     if model.family.estimates_variance and family.link == "identity" and cells.periods:

@@ -59,6 +59,10 @@ class Model:
         return any(each.takes_period_levels for each in self.estimators)
 
     @property
+    def takes_factors(self) -> bool:
+        return any(each.takes_factors for each in self.estimators)
+
+    @property
     def fits_lines(self) -> bool:
         """Whether each segment has a straight line through its periods."""
         return any(each.needs_order for each in self.estimators)

@@ -1,7 +1,7 @@
 """From a Model and its Experience to the posterior: measures the dispersion, fits any priors, and updates."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -79,8 +79,8 @@ def _fit(
         experience = dispersion.levels.taken_out
     sums = experience.sufficient(settings.half_life).divided(dispersion.factor or 1)
     everyone = slice(None), sums.statistic, sums.exposure, Groups.whole(len(sums))
-    options = settings.half_life, ahead, settings.prior_uncertainty, model.rating_factors, settings.level
-    whole = Portfolio(dispersion.family, experience, *everyone, *options)
+    whole = Portfolio(dispersion.family, experience, *everyone, settings.half_life, ahead, settings.prior_uncertainty)
+    whole = replace(whole, factors=model.rating_factors, confidence=settings.level)
     try:
         fit, borrowed = fit_by_peer_group(estimator, whole, experience.description[model.peer_columns(experience)])
     except CannotRegress as error:
@@ -115,5 +115,5 @@ def _interval(fit: Fit, dispersion: Dispersion) -> Distribution | None:
         # The mean is then a reciprocal, whose upper limit is 40 times its centre at a shape of 1, and 1e15 at 0.1.
         (shape, other), (plain, _) = interval.parameters.values(), fit.posterior.parameters.values()
         factor = np.maximum(np.minimum(plain, 1) / shape, 1)
-        interval = type(interval)(shape * factor, other * factor)
+        interval = type(interval)(*(each * factor for each in (shape, other)))
     return interval
