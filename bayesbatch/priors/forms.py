@@ -31,7 +31,7 @@ def _gamma_between(p5: Floats, p95: Floats) -> tuple[Floats, Floats]:
 
     def gap(log_shape: Floats, rows: Ints) -> Floats:
         low, high = (gamma_quantile(np.exp(log_shape), each) for each in (0.05, 0.95))
-        return np.log(log_ratio[rows] / np.log(high / low))
+        return floats(np.log(log_ratio[rows] / np.log(high / low)))
 
     shape = _shape_at_root(gap, guess=(2 * _Z95 / log_ratio) ** 2 + 3 / log_ratio.clip(6)).reshape(p5.shape)
     return shape, gamma_quantile(shape, 0.95) / p95
