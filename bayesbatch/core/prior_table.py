@@ -1,11 +1,13 @@
 """A table of priors by segment, as it was read."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 import pandas as pd
 
 from bayesbatch.core.arrays import Ints
+from bayesbatch.core.faults import Faults
+from bayesbatch.core.issues import Code, Issue
 from bayesbatch.core.places import Place
 
 
@@ -40,3 +42,9 @@ class PriorTable:
     def place(self, index: int) -> str:
         """Where a row is: `Priors!4`, or `priors.csv:4`."""
         return self.source.row(self.rows[index])
+
+    def issues(self, code: Code, indices: Ints, column: str, messages: Iterator[str]) -> list[Issue]:
+        """The issues for one fault in some rows. They name a cell if the table has that column, and else the row."""
+        faults = Faults()
+        faults.add(code, self.source, self.rows[indices], self.columns.get(column), lambda _: next(messages))
+        return faults.issues()

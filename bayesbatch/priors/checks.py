@@ -23,7 +23,6 @@ from bayesbatch.priors.prior import MixturePrior, TypedPrior
 _NEVER_NEGATIVE = ("shape", "rate", "alpha", "beta", "minimum", "weight")
 _ABOVE = dict.fromkeys(("sd", "sigma", "median", "scale", "df"), 0) | {"error_factor": 1}
 _ASCENDING = ("lower", *PERCENTILES, "upper")
-_SUPPORTS = {"beta": (0, 1), "normal": (-np.inf, np.inf), "conjugate": (-np.inf, np.inf), "point": (-np.inf, np.inf)}
 
 _Rules = Iterator[tuple[Bools, str, str]]
 """For each rule: the rows that break it, the parameter to blame if there is one, and the message."""
@@ -74,13 +73,13 @@ def form_fault(name: str, given: Sequence[str], on: str, family: Family) -> str:
     if form_given(name, given) is None:
         found = f"only {listed(given)}" if len(given) == 1 else listed(given) or "no parameters"
         return f"{name} is given {found}. Write {written(name)}."
-    if on and on not in family.transforms:
-        choices = listed([f"on={each}" for each in family.transforms], "or")
-        return f"{family.name} has no quantity {quoted(on)}.{suggestion(on, family.transforms)} Write {choices}."
     return _family_fault(name, given, on, family)
 
 
 def _family_fault(name: str, given: Sequence[str], on: str, family: Family) -> str:
+    choices = listed([f"on={each}" for each in family.transforms], "or")
+    if on and on not in family.transforms:
+        return f"{family.name} has no quantity {quoted(on)}.{suggestion(on, family.transforms)} Write {choices}."
     if not family.quantities and name != "conjugate":
         forms = written("conjugate", FORMS["conjugate"][:1])
         return f"kernel with no log_partition can only update {forms}. Use that, or give the family its log_partition."
@@ -98,7 +97,6 @@ def _family_fault(name: str, given: Sequence[str], on: str, family: Family) -> s
     # Only the conjugate distribution in its own parameters is sure to be meant for the family's parameter.
     plainly_conjugate = family.conjugate and name == family.conjugate.kind.name and {*given} == {*FORMS[name][0]}
     if not (on or plainly_conjugate or family.parameter == family.quantities[0]):
-        choices = listed([f"on={each}" for each in family.transforms], "or")
         return (
             f"Say what this {name} prior describes: add {choices}. The {family.name} family reports its "
             f"{family.quantities[0]}, but its parameter is {family.parameter}, and the two are easily confused."
@@ -134,7 +132,8 @@ def number_faults(prior: TypedPrior | MixturePrior, family: Family) -> list[Prio
 def _size_rules(prior: TypedPrior) -> _Rules:
     """The rules that hold under any family."""
     numbers = prior.numbers
-    above = _ABOVE | ({"shape": 0} if "mean" in numbers else {})
+    by_positive_mean = "mean" in numbers and prior.name in ("gamma", "lognormal")
+    above = _ABOVE | ({"shape": 0, "mean": 0} if by_positive_mean else {})
     for key, values in numbers.items():
         found = f"{prior.name}'s {key} is {{{key}}}."
         if key not in LIMITS:
@@ -152,12 +151,11 @@ def _size_rules(prior: TypedPrior) -> _Rules:
 
 
 def _range_rules(prior: TypedPrior, family: Family) -> _Rules:
-    """A number that is itself a value of the quantity must be one that the family and the distribution allow."""
+    """A number that is itself a value of the quantity must be one that the family allows."""
     # A normal's mean may lie outside the range, since the normal is then cut to it.
     located = ("mean", "median", "value", *PERCENTILES) if prior.name != "normal" else PERCENTILES
     for key in (key for key in located if key in prior.numbers):
-        own = _SUPPORTS.get(prior.name, (0, np.inf))
-        least, most = np.clip(family.mean_range if prior.name == "conjugate" else prior.quantity_range(family), *own)
+        least, most = family.mean_range if prior.name == "conjugate" else prior.quantity_range(family)
         values = prior.numbers[key]
         outside = ((values <= least) | (values >= most)) & (prior.numbers.get("weight", 1) != 0)
         words = "above", "below"
@@ -173,7 +171,7 @@ def _shape_rules(prior: TypedPrior, family: Family, *, mixed: bool) -> _Rules:
     """The numbers together must make a distribution."""
     if "p5" in prior.numbers:
         unsolved = ~np.isfinite(sum(each for key, each in prior.solved().numbers.items() if key not in LIMITS))
-        yield unsolved, "p5", f"p5 is {{p5}} and p95 is {{p95}}: too close, or too far apart, for a {prior.name} prior."
+        yield unsolved, "p5", f"No {prior.name} can be found whose p5 is {{p5}} and whose p95 is {{p95}}. Check both."
         if unsolved.any():
             return
     distribution = prior.solved().distribution(family)
@@ -182,11 +180,8 @@ def _shape_rules(prior: TypedPrior, family: Family, *, mixed: bool) -> _Rules:
         empty = ~(distribution.lower < distribution.upper)
         yield empty, "", f"This {prior.name} prior allows no value that {described} can take. Check its limits."
         if isinstance(distribution.shape, TypedDensity) and not empty.all() and (fault := distribution.shape.fault()):
-            yield (
-                np.ones((), bool),
-                "formula",
-                f"The density's formula {fault}. Correct it, or set its lower and upper.",
-            )
+            message = f"The density's formula {fault}. Correct it, or set its lower and upper."
+            yield np.ones((), bool), "formula", message
             return
     elif prior.name == "conjugate" and "sd" in prior.numbers:
         message = "conjugate's sd is {sd}, which is more than a mean of {mean} allows. Lower it."

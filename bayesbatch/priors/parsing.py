@@ -3,13 +3,11 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from functools import partial
+from itertools import repeat
 
 import numpy as np
-import pandas as pd
 
 from bayesbatch.core.arrays import Floats, Ints
-from bayesbatch.core.faults import Faults
 from bayesbatch.core.issues import Code, InputError, Issue, refusal, stop_on_errors
 from bayesbatch.core.prior_table import PriorTable
 from bayesbatch.core.wording import canonical, figure, listed
@@ -84,7 +82,7 @@ def priors_from_table(table: PriorTable, family: Family) -> list[tuple[Ints, Pri
         try:
             prior = _from_cells(words, numbers, family, table.place(rows[0]))
         except InputError as error:
-            issues += _at_rows(table, rows, error.problems[0])
+            issues += table.issues(error.problems[0].code, rows, "", repeat(error.problems[0].message))
             continue
         if isinstance(prior, str):
             found.append((rows, prior))
@@ -102,17 +100,11 @@ def priors_from_table(table: PriorTable, family: Family) -> list[tuple[Ints, Pri
 def _alike_rows(table: PriorTable) -> Iterator[tuple[Ints, dict[str, str], dict[str, Floats]]]:
     """Rows that have the same text and fill the same number columns, with that text and those numbers."""
     cells = table.parameters
-    words = {name: cells[name] for name in cells.columns if name in _TEXT_COLUMNS}
+    words = {name: cells[name].to_numpy(object) for name in cells.columns if name in _TEXT_COLUMNS}
     numbers = {name: cells[name].to_numpy(float) for name in cells.columns if name not in _TEXT_COLUMNS}
-    pattern = np.zeros(len(cells), np.int64)
-    for values in numbers.values():
-        pattern = 2 * pattern + np.isnan(values)
-    for column in words.values():
-        codes, distinct = pd.factorize(column, use_na_sentinel=False)
-        pattern = pd.factorize(pattern)[0] * len(distinct) + codes
-    groups = pd.factorize(pattern)[0]
-    for rows in np.split(np.argsort(groups, kind="stable"), np.cumsum(np.bincount(groups))[:-1]) if len(cells) else []:
-        text = {name: typed for name, column in words.items() if (typed := str(column.iat[rows[0]]).strip())}
+    pattern = cells.assign(**{name: np.isnan(values) for name, values in numbers.items()})
+    for rows in map(np.asarray, pattern.groupby(list(cells.columns), sort=False).indices.values()):
+        text = {name: typed for name, column in words.items() if (typed := column[rows[0]].strip())}
         yield rows, text, {name: values[rows] for name, values in numbers.items() if not np.isnan(values[rows[0]])}
 
 
@@ -157,19 +149,9 @@ def _implied_distribution(given: list[str], family: Family, where: str) -> str:
     return name
 
 
-def _at_cells(table: PriorTable, rows: Ints, fault: PriorFault) -> list[Issue]:
+def _at_cells(table: PriorTable, rows: Ints, fault: PriorFault) -> Iterator[Issue]:
     """The issues for a fault in some of these rows: at its parameter's cell, or the one that holds the whole prior."""
-    faults, bad = Faults(), np.broadcast_to(fault.mask, rows.shape)
-    own_cell = table.parameters.reindex(columns=[fault.parameter]).notna().to_numpy()[rows, 0]
-    for mask, name in ((own_cell, fault.parameter), (~own_cell, fault.parameter and "distribution")):
-        at = np.flatnonzero(bad & mask)
-        describe = partial(lambda at, each: fault.describe(at[each]), at)
-        faults.add(Code.BAD_PRIOR, table.source, table.rows[rows[at]], table.columns.get(name), describe)
-    return faults.issues()
-
-
-def _at_rows(table: PriorTable, rows: Ints, problem: Issue) -> list[Issue]:
-    """The issues for a problem that all these rows have."""
-    faults = Faults()
-    faults.add(problem.code, table.source, table.rows[rows], None, lambda _: problem.message)
-    return faults.issues()
+    has_cell = table.parameters.reindex(columns=[fault.parameter]).notna().to_numpy()[rows, 0]
+    for mask, column in ((has_cell, fault.parameter), (~has_cell, fault.parameter and "distribution")):
+        bad = np.flatnonzero(fault.mask & mask)
+        yield from table.issues(Code.BAD_PRIOR, rows[bad], column, map(fault.describe, bad))
