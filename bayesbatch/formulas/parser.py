@@ -9,6 +9,7 @@ import unicodedata
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -105,7 +106,7 @@ def number_text(number: float) -> str:
 
 def parse_call(text: str, where: str) -> Call:
     """`name` or `name(keyword=..., ...)`."""
-    return _call(syntax_tree(text, where, _call_as_python), where)
+    return _call(syntax_tree(text, where, partial(_as_python, calls=True)), where)
 
 
 def parse_mixture(text: str, where: str) -> list[tuple[float, Call]]:
@@ -123,7 +124,7 @@ def parse_mixture(text: str, where: str) -> list[tuple[float, Call]]:
             return [(Call("a mixture", {"weight": weight}, where).number("weight"), _call(call, where))]
         return [(1.0, _call(node, where))]
 
-    return terms(syntax_tree(text, where, _call_as_python))
+    return terms(syntax_tree(text, where, partial(_as_python, calls=True)))
 
 
 def parse_formula(text: str, variables: Sequence[str], where: str) -> Formula:
@@ -156,10 +157,6 @@ def syntax_tree(text: str, where: str, as_python: Callable[[str], str], advice: 
 def python_arithmetic(text: str) -> str:
     """The text with its mathematical signs and its percentages as Python would spell them."""
     return _PERCENTAGE.sub(r"(\1/100)", text.casefold().translate(_SYMBOLS))
-
-
-def _call_as_python(text: str) -> str:
-    return _as_python(text, calls=True)
 
 
 def _as_python(text: str, calls: bool = False) -> str:

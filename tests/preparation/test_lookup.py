@@ -41,6 +41,15 @@ def test_a_lookup_may_supply_the_key_the_period_or_the_exposure(tmp_path):
     assert run(data, lookup=policies, period="year", half_life=1).results["sum_exposure"].tolist() == [25, 30]
 
 
+def test_exposure_that_no_row_looks_up_is_a_warning(tmp_path):
+    lookup = years(tmp_path, "segment,exposure\nA,10\nB,20\nC,30\nTotal,60\n")
+    files = [csv_file(tmp_path, f"segment,claims\n{key},2\n", f"{key}.csv") for key in "ABC"]
+    (issue,) = run(files[:2], lookup=lookup).issues.itertuples()
+    assert issue.where == "years.csv:4"
+    assert "no match for 1 row" in issue.message
+    assert run(files, lookup=lookup).issues.empty
+
+
 def test_a_key_that_the_lookup_lacks_is_named_once_and_skipping_is_not_offered(tmp_path):
     data, lookup = csv_file(tmp_path, DATA), years(tmp_path, "year,earned\n2024,0.5\n")
     for settings in (EARNED, {}, {"where": "earned < 1"}):

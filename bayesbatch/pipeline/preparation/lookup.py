@@ -26,7 +26,7 @@ class Lookup:
 
     def __init__(self, table: Batch, keys: Mapping[int, int], columns: Mapping[int, int], settings: Settings) -> None:
         keyless = np.logical_and.reduce([table.labels[own].blank() for own in keys.values()])
-        self.table = table = table.take(np.flatnonzero(~keyless))
+        self.table = table = table.where(~keyless)
         self.keys, self.columns, self._settings = keys, columns, settings
         # Keys are numbered one column at a time, so that the numbers never outgrow the table. A pandas Index keeps
         # its hash table from batch to batch, where Arrow's index_in would build it again.
@@ -38,6 +38,8 @@ class Lookup:
             numbered, combinations = pd.factorize(numbered * (len(values) + 1) + codes[table.labels[own].codes])
             self._indexes.append((pd.Index(values, dtype=object), pd.Index(combinations)))
         self._refuse_repeats(numbered)
+        self.matched = np.zeros(len(table), bool)
+        """The rows of the table that some row of the data has matched so far."""
         # Each column ends in a blank, for the rows that have no match.
         self._labels = {
             at: Labels.joined([table.labels[own], Labels.of([""])])
@@ -53,17 +55,14 @@ class Lookup:
 
     def positions(self, batch: Batch) -> Ints:
         """For each row of a batch, the position of its match in the table, or -1."""
-        found: Ints | None = None
+        found: Ints = np.zeros(len(batch), np.intp)
         for at, (values, combinations) in zip(self.keys, self._indexes, strict=True):
             # A long file's batches share their distinct values, which then need matching only once.
             if at not in self._latest or self._latest[at][0] is not batch.labels[at].values:
                 self._latest[at] = batch.labels[at].values, values.get_indexer(self._comparable(batch.labels[at]))
-            codes = self._latest[at][1]
-            if found is None:
-                found = combinations.get_indexer(pd.Index(codes))[batch.labels[at].codes]
-            else:
-                found = combinations.get_indexer(pd.Index(found * (len(values) + 1) + codes[batch.labels[at].codes]))
-        assert found is not None
+            codes = self._latest[at][1][batch.labels[at].codes]
+            found = combinations.get_indexer(pd.Index(found * (len(values) + 1) + codes, copy=False))
+        self.matched[found[found >= 0]] = True
         return found
 
     def joined(self, batch: Batch, positions: Ints) -> Batch:
