@@ -50,7 +50,8 @@ def _unused_exposure(preparations: Sequence[Preparation]) -> Iterator[Issue]:
     unused: dict[tuple[str, int], tuple[Lookup, Bools]] = {}
     for steps in (each.steps for each in preparations):
         exposure = steps.roles.measures[0].exposure
-        sources = steps.formulas[exposure].numbers if exposure in steps.formulas else {exposure}
+        formula = steps.formulas.get(exposure or -1)
+        sources = formula.numbers if formula else {exposure}
         for lookup in (each for each in steps.lookups if sources and sources <= each.columns.keys()):
             same = str(lookup.table.place), len(lookup.table)
             _, left = unused.get(same, (lookup, ~lookup.table.labelled_total))
