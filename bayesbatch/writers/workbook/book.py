@@ -29,7 +29,6 @@ _WIDEST_PORTRAIT, _WIDEST_LANDSCAPE = 115, 195
 """The characters that fit across a page in type of about 8 points."""
 _WIDEST_TEXT, _WIDEST_PROSE, _WIDEST_FROZEN = 48, 80, 90
 _UNROUNDED_WIDTH = 12
-_MEASURED_ROWS = 2_000
 _MOST_WRAPPED_ROWS = 2_000
 
 
@@ -143,8 +142,7 @@ def _column_width(column: pd.Series, style: NumberStyle | None, widest: float) -
     elif column.dtype.kind in "fiu":
         width = _UNROUNDED_WIDTH
     else:
-        sample = column.iloc[:: len(column) // _MEASURED_ROWS + 1].dropna().tolist()
-        width = max(map(len, map(str, sample)), default=0) * 1.05 + 3
+        width = np.nan_to_num(column.astype("str").str.len().max()) * 1.05 + 3
     return min(max(width, len(str(column.name)) + 1.5), widest)
 
 
