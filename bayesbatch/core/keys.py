@@ -43,11 +43,11 @@ class KeyIndex:
         """The group numbers of further rows, or None if they have a new label or regrouping would be quicker."""
         ids = np.zeros(length, np.intp)
         for column, (values, distinct) in zip(columns, self._steps, strict=True):
-            if distinct is not None or len(values) > length:
+            if distinct is not None:
                 return None
             codes = column.codes
             if not column.values.equals(values):
-                if (positions := pc.index_in(column.values, values)).null_count:
+                if len(values) > length or (positions := pc.index_in(column.values, values)).null_count:
                     return None
                 codes = positions.to_numpy().take(codes)
             ids *= len(values)

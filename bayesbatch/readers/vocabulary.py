@@ -30,14 +30,14 @@ class Vocabulary:
     def labels(self, cells: Cells) -> Labels:
         if cells.text is None or cells.numbers is not None:
             return cells.labels()
-        text = cells.text.fill_null("")
+        text = cells.text.fill_null("") if cells.text.null_count else cells.text
         if not 0 < len(self._typed) <= len(text):
             fresh = Labels.of(text)
             self._typed, self._last, self._table = fresh.values, Labels(fresh.codes, trimmed(fresh.values)), None
             return self._last
         codes = self._codes(text)
-        if len(unknown := np.flatnonzero(codes < 0)):
-            new = Labels.of(text.take(unknown))
+        if codes.min() < 0:
+            new = Labels.of(text.take(unknown := np.flatnonzero(codes < 0)))
             codes[unknown] = new.codes + len(self._typed)
             self._typed, self._table = pa.concat_arrays([self._typed, new.values]), None
             self._last = Labels(codes, pa.concat_arrays([self._last.values, trimmed(new.values)]))
@@ -88,7 +88,8 @@ class _HashTable:
 
 
 def _positions(text: pa.Array, keys: pa.Array) -> Ints:
-    positions: Ints = pc.index_in(text, keys).fill_null(-1).to_numpy(zero_copy_only=False, writable=True)
+    found = pc.index_in(text, keys)
+    positions: Ints = found.fill_null(-1).to_numpy().copy() if found.null_count else found.to_numpy()
     return positions
 
 

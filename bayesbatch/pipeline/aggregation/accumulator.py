@@ -84,6 +84,8 @@ class RunningSums:
         self._result: Sums | None = None
 
     def add(self, part: Sums) -> None:
+        if not len(part) and (self._merged or self._waiting):
+            return
         self._result = None
         if self._merged and not self._waiting and self._merged.take_in(part):
             return
