@@ -69,15 +69,19 @@ def pumps() -> pd.DataFrame:
 
 
 def hospitals() -> pd.DataFrame:
-    """Readmissions by quarter at forty hospitals of very different sizes."""
+    """Readmissions by quarter, age and kind of admission at forty hospitals, whose sizes and patients differ."""
     random = np.random.default_rng(5)
-    names = pd.DataFrame({"hospital": [f"Hospital {number:02}" for number in range(1, 41)]})
+    names = [f"Hospital {number:02}" for number in range(1, 41)]
     quarters = [f"{year}Q{quarter}" for year in YEARS[-2:] for quarter in range(1, 5)]
-    size = random.lognormal(np.log(170), 1.0, len(names)).repeat(len(quarters))
-    risk = random.beta(36, 264, len(names)).repeat(len(quarters))
-    rows = names.merge(pd.DataFrame({"quarter": quarters}), how="cross")
-    rows["discharges"] = random.poisson(size)
-    rows["readmissions"] = random.binomial(rows["discharges"], risk)
+    ages, admissions = {"18 to 64": 0.6, "65 to 79": 1.1, "80 and over": 1.8}, {"planned": 0.6, "emergency": 1.5}
+    index = pd.MultiIndex.from_product([names, quarters, ages, admissions])
+    rows = index.to_frame(index=False, name=["hospital", "quarter", "age", "admission"])
+    hospital, _, age, admission = index.codes
+    size, own_odds = random.lognormal(np.log(170), 1.0, len(names)), random.lognormal(0, 0.15, len(names))
+    by_age, by_admission = (random.dirichlet([4] * len(each), len(names)) for each in (ages, admissions))
+    odds = 0.125 * own_odds[hospital] * rows["age"].map(ages) * rows["admission"].map(admissions)
+    rows["discharges"] = random.poisson(size[hospital] * by_age[hospital, age] * by_admission[hospital, admission])
+    rows["readmissions"] = random.binomial(rows["discharges"], odds / (1 + odds))
     return rows
 
 
