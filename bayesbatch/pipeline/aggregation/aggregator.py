@@ -41,6 +41,7 @@ class AggregatedTable:
     skipped: Batch
     """A row for each segment that lost rows under `bad_rows = skip`."""
     prior_columns: tuple[str, ...]
+    """The columns by which a table of priors is matched."""
     notes: tuple[str, ...] = ()
     """Sentences for Summary that say how the rows were prepared."""
 
@@ -125,16 +126,17 @@ class Aggregator:
         )
 
     def _inspect(self, rows: Batch) -> Findings | None:
-        """The totals among some rows, unless they are not wanted, or it is not yet known how exposure is counted."""
+        """Ask about a repeated exposure, and find the totals among some rows. None under `totals = none`."""
         self._issues += (asked := repeated_exposure.question(rows, self._roles, self._rules))
         if self.settings.totals == "none":
             return None
         findings = find_totals(rows, self._roles, self._rules)
-        if asked:
+        if asked:  # Until it is known how exposure is counted, no total can be called wrong.
             findings.verdicts[:] = np.where(findings.verdicts >= Verdict.MISMATCH, Verdict.TOTAL, Verdict.DATA)
         return findings
 
     def _start_streaming(self, held: list[Batch]) -> None:
+        """Inspect exactly as many rows as can be held, whatever the size of the batches, and then let them go."""
         last = held.pop()
         is_head = np.arange(len(last)) < limits.DESCRIBED_ROWS - sum(map(len, held))
         head = joined([*held, last.where(is_head)])
@@ -144,7 +146,7 @@ class Aggregator:
             self._long = LongTable(self._roles, self._rules, findings)
         del findings
         self._stream(head)
-        self._stream(last.where(~is_head))  # Never empty, as the limit has been passed.
+        self._stream(last.where(~is_head))
 
     def _stream(self, batch: Batch) -> None:
         self.data.add(self._long.hold_back(batch) if self._long else batch)

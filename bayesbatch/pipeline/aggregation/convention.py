@@ -1,12 +1,12 @@
 """Turns a row's value and exposure into a total. This is the one place where the convention is applied."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from bayesbatch.core import limits
 from bayesbatch.core.arrays import Bools, Floats
+from bayesbatch.core.experience import Columns
 from bayesbatch.core.settings import Settings
 from bayesbatch.core.table import Batch, Measure
 from bayesbatch.families import Family
@@ -42,7 +42,7 @@ class Figures:
     value: Floats
     exposure: Floats
     total: Floats
-    extras: Mapping[str, Floats] = field(default_factory=dict)
+    extras: Columns = field(default_factory=dict)
     """Further figures to be summed for each segment: `imputed`, `excess`, `claim_counts`, or `rows` if not 1 each."""
 
     @classmethod

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -43,10 +44,10 @@ class DataRows:
 
     def add(self, batch: Batch) -> None:
         reconciliation = self._reconciliation
-        for measure, filled, faults in self._faults(batch, lambda faults: reconciliation.report(batch, faults)):
+        for measure, filled, faults in self._faults(batch, partial(reconciliation.report, batch)):
             figures, kept = Figures.of(filled, measure, self._rules), np.ones(len(batch), bool)
             if filled is not batch:
-                reconciliation.transfer("imputed", Figures.of(batch, measure, self._rules).tally() - figures.tally())
+                reconciliation.tallies["imputed"] += Figures.of(batch, measure, self._rules).tally() - figures.tally()
             if measure.period is not None:
                 kept = ~batch.lacks(measure)
                 reconciliation.enter("periods with no data", figures, ~kept)
@@ -116,14 +117,13 @@ class DataRows:
             for fault in disagreements(batch, roles, measure, figures, rules):
                 self._never_skipped.add_where(fault.code, batch, fault.mask, fault.column, fault.describe, fault.remedy)
             batch, figures = counted_once(batch, roles, figures, rules)
-            self._reconciliation.transfer(
-                "repeated exposure", repeats := np.array([0, used[1] - figures.exposure.sum(), 0])
-            )
+            repeats = np.array([0, used[1] - figures.exposure.sum(), 0])
+            self._reconciliation.tallies["repeated exposure"] += repeats
             used -= repeats
         if settings.cap:
             excess = np.maximum(figures.total - settings.cap * figures.exposure / rules.per, 0)
             figures = replace(figures, extras={**figures.extras, "excess": excess})
-        self._reconciliation.transfer(USED, used)
+        self._reconciliation.tallies[USED] += used
         self.sums.add(batch, measure, figures)
 
 

@@ -35,10 +35,6 @@ class Reconciliation:
         if mask is None or mask.any():
             self.tallies[item] += figures.tally(mask)
 
-    def transfer(self, item: str, tally: Floats) -> None:
-        """Add rows, exposure and actual to an item."""
-        self.tallies[item] += tally
-
     def enter_rows(self, item: str, batch: Batch, mask: Bools | None = None) -> None:
         """`enter`, for every period of a wide layout."""
         for measure in self._roles.measures if mask is None or mask.any() else ():

@@ -47,9 +47,9 @@ def disagreements(batch: Batch, roles: Roles, measure: Measure, figures: Figures
 def counted_once(batch: Batch, roles: Roles, figures: Figures, rules: Rules) -> tuple[Batch, Figures]:
     """The first row of each combination, with its own exposure and the sum of everything else."""
     ids, first = combinations(batch, [*roles.grouping, *roles.exposure_by], rules.settings.match_case)
-    extras = {name: _added(ids, each) for name, each in figures.extras.items()} | {"rows": np.bincount(ids)}
+    extras = {name: _added(ids, each) for name, each in figures.extras.items()}
     value, total = _added(ids, figures.value), _added(ids, figures.total)
-    return batch.take(first), Figures(value, figures.exposure[first], total, extras)
+    return batch.take(first), Figures(value, figures.exposure[first], total, {**extras, "rows": np.bincount(ids)})
 
 
 def _added(ids: Ints, values: Floats) -> Floats:

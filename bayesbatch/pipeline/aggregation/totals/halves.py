@@ -46,7 +46,9 @@ def find_margin(
             if equal.mean() >= 0.5 and precision.evidence(own[:, equal], rest[:, equal]) >= BEYOND_CHANCE:
                 return chosen, bool(exact or equal.all())
         # A nation's row may leave out a territory that is listed, or count cases from no known place.
-        one_of_many = summed[ROWS] >= 5 * stated[ROWS] and stated[VALUE] >= 100 * precision.grain[1]
+        one_of_many = (
+            precision.has_exposure and summed[ROWS] >= 5 * stated[ROWS] and stated[VALUE] >= 100 * precision.grain[1]
+        )
         close = convincing or (one_of_many and abs(copies - 1) < 0.01 and nearly_equal(stated, summed, 0.01)[1])
         if near and (label in striking or (levels == 1 and close)):
             return chosen, False

@@ -1,7 +1,6 @@
 """Rows whose labels say that they are totals, and whether they add up."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from enum import IntEnum
 
 import numpy as np
@@ -10,10 +9,12 @@ import pyarrow.compute as pc
 from bayesbatch.core.arrays import Bools, Floats, Ints
 from bayesbatch.core.labels import TOTAL_LABEL, Labels, as_numpy, identity
 from bayesbatch.pipeline.aggregation.totals.runs import RunningTallies
-from bayesbatch.pipeline.aggregation.totals.tallies import EXPOSURE, ROWS, VALUE, Table, nearly_equal, sums_several
+from bayesbatch.pipeline.aggregation.totals.tallies import COVERAGE, ROWS, Table, nearly_equal, sums_several
 
 _WORD = r"(?i)^[^\pL\pN]*(all|sum|summe|overall|gesamt\w*|(grand|sub|sous)?[ -]?total[es]?|totaal)"
 _PREFIX = rf"{_WORD}\b( g[eé]n[eé]rale?| geral| ?\(.*\))?[^\pL\pN]*((for|of) )?"
+_MOST_BLANK = 0.7
+"""In a column with a greater share of blanks, such as one of remarks, a blank is no sign."""
 _FRUITLESS_PATTERNS = 8
 
 
@@ -45,7 +46,8 @@ def signs_of(table: Table, labelled_total: Bools) -> Ints:
             rest = pc.utf8_lower(pc.replace_substring_regex(column.values, _PREFIX, ""))
             general = pc.or_(pc.equal(rest, ""), pc.is_in(rest, pc.utf8_lower(column.values)))
             note(Sign.GENERAL, starts_so & as_numpy(general)[column.codes])
-        note(Sign.LIKELY if index in table.keys else Sign.GENERAL, blank := column.blank())
+        if (blank := column.blank()).any() and (index in table.used or blank.mean() <= _MOST_BLANK):
+            note(Sign.LIKELY if index in table.keys else Sign.GENERAL, blank)
         note(Sign.TOTAL if index in table.used else Sign.LIKELY, says_total := column.labelled_total())
         explained |= says_total
         if blank.any() and not (blank & ~labelled_total).any():
@@ -55,80 +57,88 @@ def signs_of(table: Table, labelled_total: Bools) -> Ints:
     return signs
 
 
-@dataclass(frozen=True)
 class Comparison:
-    """Some entries beside the rows that each comes closest to adding up."""
+    """Compares the `chosen` entries with the `parts` beside them, with all parts, and with those sharing their labels.
 
-    stated: Floats
-    summed: Floats
-    equal: Bools
-    near: Bools
-    """For the exposure and the value: whether it is within 5% of several rows that it could stand for."""
-    alone: Bools
-    """Whether no other row shares its particular labels, so that it may be all that its segment has."""
+    Each attribute has an element for each chosen entry:
 
+    - `equal`: whether it adds up any of those;
+    - `stated` and `summed`: the two tallies of its closest comparison;
+    - `near`: for the exposure and for the value, whether it is within 5% of several rows that it could stand for;
+    - `alone`: whether no part shares its particular labels, so that it may be all that its segment has.
+    """
 
-def compare(table: Table, chosen: Bools, parts: Bools) -> Comparison:
-    """Compare entries with the `parts` beside them, with all of those, and with those that share their labels."""
-    at, precision = np.flatnonzero(chosen), table.precision
-    own = table.tallies[:, at]
-    stated, summed, distance = own.copy(), np.zeros_like(own), np.full(len(at), np.inf)
-    equal, near = (own[ROWS] == 0) & ~np.isnan(own[1:]).any(axis=0), np.zeros((2, len(at)), bool)
+    def __init__(self, table: Table, chosen: Bools, parts: Bools) -> None:
+        at = np.flatnonzero(chosen)
+        self._precision, self._own = table.precision, table.tallies[:, at]
+        self.stated, self.summed, self._distance = self._own.copy(), np.zeros_like(self._own), np.full(len(at), np.inf)
+        self.equal: Bools = self._own[ROWS] == 0
+        self.near, self.alone = np.zeros((2, len(at)), bool), np.zeros(len(at), bool)
+        self._by_position(np.where(parts, table.tallies, 0.0), at)
+        self._by_labels(table, at, parts)
 
-    def consider(which: Ints, says: Floats, found: Floats, *, natural: bool = True) -> None:
-        agrees = precision.equal(says, found).all(axis=0)
-        if precision.per_unit and not precision.has_exposure:
-            mean = found[VALUE] / found[EXPOSURE]
-            agrees |= np.abs(says[VALUE] / says[EXPOSURE] - mean) <= precision.rounding[1] / 2 + 1e-9 * np.abs(mean)
-        elif precision.per_unit:
-            agrees |= np.isclose([says[EXPOSURE], says[VALUE] / says[EXPOSURE]], found[1:], 1e-9, 0).all(axis=0)
-        agrees &= (found[ROWS] > 0) & (np.isnan(says[1:]).all(axis=0) | ~np.isnan(says + found)[1:].all(axis=0))
-        several = sums_several(says, found)
-        gap = np.nansum(np.abs(says[1:] - found[1:]) / (np.abs(says[1:]) + np.abs(found[1:])), axis=0)
-        gap = np.where(agrees, -1.0 - several, gap if natural else np.inf)
-        closer = gap < distance[which]
-        stated[:, which[closer]], summed[:, which[closer]] = says[:, closer], found[:, closer]
-        distance[which[closer]] = gap[closer]
-        equal[which] |= agrees
-        # Under 20 steps, a figure is within 5% only by being equal, which is no sign of anything.
-        large = (np.abs(says[1:] + found[1:]) >= 40 * precision.grain) & [[precision.has_exposure], [True]]
-        near[:, which] |= nearly_equal(says, found) & large & several & natural
+    @property
+    def several(self) -> Bools:
+        """Mask of the entries that add up two or more rows."""
+        return self.equal & sums_several(self.stated, self.summed)
 
-    def consider_runs(which: Ints, running: RunningTallies, start: Ints) -> None:
+    def covers(self, rows: float) -> bool:
+        """Whether the entries that add up stand for nearly all of so many rows."""
+        return bool((self.summed[ROWS] / np.fmax(self.stated[ROWS], 1))[self.equal].sum() >= COVERAGE * rows)
+
+    def _by_position(self, of_parts: Floats, at: Ints) -> None:
+        running, every, own = RunningTallies(of_parts, self._precision), np.arange(len(at)), self._own
+        top, bottom = np.zeros_like(at), np.full_like(at, of_parts.shape[1])
+        for start, stop in ((np.r_[0, at[:-1]], at), (top, at), (top, bottom), (at, np.r_[at[1:], bottom[0]])):
+            self._consider(every, own, running.between(start, stop))
+        all_the_rest = running.between(top, bottom) + own.sum(axis=1, keepdims=True) - own
+        self._consider(every, own, all_the_rest, only_if_equal=True)
+        self._consider_runs(every, running, at)
+
+    def _by_labels(self, table: Table, at: Ints, parts: Bools) -> None:
+        fruitless = 0
+        for which, columns in _scopes(table, at, parts, ~self.equal):
+            together, summed, place = table.paired(at[which], np.flatnonzero(parts), columns)
+            settled, self.alone[which] = self.equal.sum(), summed[ROWS, place] == 0
+            for stated in (together[:, place], self._own[:, which]):
+                self._consider(which, stated, summed[:, place])
+            if columns and not self.equal[which].all():
+                order = np.lexsort([column.codes for column in columns])
+                running = RunningTallies(np.where(parts, table.tallies, 0.0)[:, order], self._precision)
+                self._consider_runs(which, running, np.argsort(order)[at[which]])
+            if (fruitless := fruitless + (self.equal.sum() == settled)) > _FRUITLESS_PATTERNS:
+                break
+
+    def _consider_runs(self, which: Ints, running: RunningTallies, start: Ints) -> None:
+        own = self._own[:, which]
         for step in (-1, 1):
-            consider(which, own[:, which], running.run_matching(own[:, which], start, step)[1], natural=False)
+            self._consider(which, own, running.run_matching(own, start, step)[1], only_if_equal=True)
 
-    of_parts = np.where(parts, table.tallies, 0.0)
-    running, every = RunningTallies(of_parts, precision), np.arange(len(at))
-    top, bottom = np.zeros_like(at), np.full_like(at, len(table))
-    for start, stop in ((np.r_[0, at[:-1]], at), (top, at), (top, bottom), (at, np.r_[at[1:], len(table)])):
-        consider(every, own, running.between(start, stop))
-    consider(every, own, running.between(top, bottom) + own.sum(axis=1, keepdims=True) - own, natural=False)
-    consider_runs(every, running, at)
-    fruitless, alone = 0, np.zeros(len(at), bool)
-    for which, columns in _scopes(table, at, parts, ~equal):
-        says, found, place = table.paired(at[which], np.flatnonzero(parts), columns)
-        settled = equal.sum()
-        for claim in (says[:, place], own[:, which]):
-            consider(which, claim, found[:, place])
-        if columns and not equal[which].all():
-            order = np.lexsort([column.codes for column in columns])
-            consider_runs(which, RunningTallies(of_parts[:, order], precision), np.argsort(order)[at[which]])
-        fruitless += equal.sum() == settled
-        alone[which] = found[ROWS, place] == 0
-        if fruitless > _FRUITLESS_PATTERNS:
-            break
-    return Comparison(stated, summed, equal, near, alone)
+    def _consider(self, which: Ints, stated: Floats, summed: Floats, *, only_if_equal: bool = False) -> None:
+        """Record one comparison for the entries in `which`. Some rows will always come near, if they are sought."""
+        precision, several = self._precision, sums_several(stated, summed)
+        equal = precision.adds_up(stated, summed) | np.isnan(stated[1:]).all(axis=0) | precision.pools(stated, summed)
+        equal &= summed[ROWS] > 0
+        gap = np.nansum(np.abs(stated - summed)[1:] / (np.abs(stated) + np.abs(summed))[1:], axis=0)
+        distance = np.where(equal, -1.0 - several, np.inf if only_if_equal else gap)
+        closer = distance < self._distance[which]
+        self.stated[:, which[closer]], self.summed[:, which[closer]] = stated[:, closer], summed[:, closer]
+        self._distance[which[closer]] = distance[closer]
+        self.equal[which] |= equal
+        # Under 20 steps, a figure is within 5% only by being equal, which is no sign of anything.
+        large = (np.abs(stated + summed)[1:] >= 40 * precision.grain) & [[precision.has_exposure], [True]]
+        self.near[:, which] |= nearly_equal(stated, summed) & large & several & (not only_if_equal)
 
 
 def _scopes(table: Table, at: Ints, parts: Bools, unsettled: Bools) -> Iterator[tuple[Ints, list[Labels]]]:
     """For each pattern of particular and general labels, the positions in `at` that have it and the particular columns.
 
-    `North Total` is particular if North is among the parts. `Total`, `All` and a blank are general.
+    `Total`, `All` and a blank are general. `North Total` stands for North, if the parts have that label.
     """
     if not unsettled.any() or not table.labels:
         return
-    columns, patterns = [], np.zeros(len(at), np.int64)
+    columns: list[Labels] = []
+    patterns = np.zeros(len(at), np.int64)
     for index, column in table.labels.items():
         worded, blank = column.matching(_PREFIX)[at] | column.labelled_total()[at], column.blank()[at]
         if (index not in table.used and not (worded | blank).any()) or len(columns) == 62:

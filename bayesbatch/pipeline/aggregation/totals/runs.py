@@ -133,12 +133,7 @@ def _peel(table: Table, step: int) -> Runs:
         left = np.delete(left, at[hits])
     # A pivot table puts its subtotals above their rows, and its grand total at the other end.
     last, rest = table.tallies[:, left[-1:]], table.tallies.take(left[:-1], axis=1).sum(axis=1, keepdims=True)
-    if (
-        len(totals) > 1
-        and not in_run[left[-1]]
-        and table.precision.equal(last, rest).all()
-        and not np.isnan(last + rest)[1:].all()
-    ):
+    if len(totals) > 1 and not in_run[left[-1]] and table.precision.adds_up(last, rest):
         totals, sums, left = [*totals, left[-1:]], [*sums, rest], left[:-1]
     found, size = np.concatenate(totals), table.size[left]
     coverage = min(size[in_run[left]].sum(), 2 * size[in_long_run[left]].sum()) / size.sum()

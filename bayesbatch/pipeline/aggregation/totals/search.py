@@ -1,17 +1,18 @@
 """Decides what each entry of a table is: data, a total, or a reason to stop."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from enum import IntEnum
+from functools import partial
 
 import numpy as np
 
 from bayesbatch.core.arrays import Bools, Ints
 from bayesbatch.core.labels import Labels
 from bayesbatch.pipeline.aggregation.totals.halves import find_margin
-from bayesbatch.pipeline.aggregation.totals.labelled import Comparison, Sign, compare
+from bayesbatch.pipeline.aggregation.totals.labelled import Comparison, Sign
 from bayesbatch.pipeline.aggregation.totals.runs import Runs, find_runs
-from bayesbatch.pipeline.aggregation.totals.tallies import BEYOND_CHANCE, COVERAGE, ROWS, VALUE, Table, sums_several
+from bayesbatch.pipeline.aggregation.totals.tallies import BEYOND_CHANCE, COVERAGE, ROWS, VALUE, Table
 
 
 class Verdict(IntEnum):
@@ -29,6 +30,7 @@ class Verdict(IntEnum):
 class Search:
     """Finds totals, takes them out and looks again, since totals of one kind hide those of another.
 
+    Each test records its verdicts, and says whether it found any total.
     `verdicts` holds each entry's Verdict, and `summed` the tally of the rows that a mismatch comes closest to.
     """
 
@@ -36,60 +38,63 @@ class Search:
         self._table, self._signs = table, np.zeros(len(table), np.int8) if signs is None else signs
         self.verdicts, self.summed = np.zeros(len(table), np.int8), np.zeros((3, len(table)))
         self._suspect = np.zeros(len(table), bool)
+        """Entries labelled like others that proved to be totals. They stop the run unless they do so too."""
 
     def run(self, *, labelled_only: bool = False) -> "Search":
+        weaker = [sign for sign in (Sign.LIKELY, Sign.GENERAL, Sign.NAME) if sign.value in self._signs]
+        tests: list[Callable[[], bool]] = [self._labelled, *(partial(self._suggested, sign) for sign in weaker)]
+        tests += [] if labelled_only else [self._unlabelled]
         with np.errstate(all="ignore"):
-            while True:
+            while any(finds_totals() for finds_totals in tests):
                 self.verdicts[self.verdicts < Verdict.TOTAL] = Verdict.DATA
-                if not (self._labelled() or self._suggested() or (not labelled_only and self._unlabelled())):
-                    self.verdicts[self._suspect & (self.verdicts < Verdict.TOTAL)] = Verdict.DOUBTFUL
-                    return self
+        self.verdicts[self._suspect & (self.verdicts < Verdict.TOTAL)] = Verdict.DOUBTFUL
+        return self
 
     def _labelled(self) -> bool:
         """Judge the rows labelled Total. A match with a single row counts only as part of a pattern."""
         left = self.verdicts < Verdict.TOTAL
         if not (chosen := left & (self._signs == Sign.TOTAL)).any():
             return False
-        at, parts = np.flatnonzero(chosen), left & ~chosen
-        found = compare(self._table, chosen, parts)
-        several = found.equal & sums_several(found.stated, found.summed)
-        pattern = several.any() or not left.all() or (found.equal.sum() > 1 and self._covers(found, parts))
-        self.verdicts[at] = np.where(found.equal & pattern, Verdict.TOTAL, Verdict.MISMATCH)
-        self.summed[:, at] = found.summed
-        return bool(pattern and found.equal.any())
+        found = Comparison(self._table, chosen, parts := left & ~chosen)
+        one_row_each = found.equal.sum() > 1 and found.covers(self._rows(parts))
+        is_total = found.equal & (found.several.any() or not left.all() or one_row_each)
+        self.verdicts[chosen] = np.where(is_total, Verdict.TOTAL, Verdict.MISMATCH)
+        self.summed[:, chosen] = found.summed
+        return bool(is_total.any())
 
-    def _suggested(self) -> bool:
-        """Judge the rows with a weaker sign. They are totals if most of their kind add up, and not by chance."""
+    def _suggested(self, sign: Sign) -> bool:
+        """Judge the rows with a weaker sign. They are totals if most of them add up, and not by chance."""
         table, left = self._table, (self.verdicts < Verdict.TOTAL) & (self._signs < Sign.TOTAL)
-        for sign in (Sign.LIKELY, Sign.GENERAL, Sign.NAME):
-            if not (chosen := left & (self._signs == sign)).any() or not (plain := left & (self._signs < sign)).any():
-                continue
-            weak, size = sign < Sign.LIKELY, table.size
-            if weak and table.precision.has_exposure and size[chosen].mean() < 1.1 * size[plain].mean():
-                continue
-            at, found = np.flatnonzero(chosen), compare(table, chosen, parts := left & ~chosen & ~self._suspect)
-            several = found.equal & sums_several(found.stated, found.summed) & (size[at] > 1)
-            plain[at[~found.equal]] = True
-            covers = self._covers(found, plain) and found.stated[VALUE, several].any()
-            evidence = table.precision.evidence(found.stated[:, several], found.summed[:, several])
-            label_is_enough = covers and (sign > Sign.NAME or several.sum() > 1 or evidence >= BEYOND_CHANCE / 2)
-            if found.equal.mean() >= 0.5 and (label_is_enough or evidence >= BEYOND_CHANCE):
-                self.verdicts[at[found.equal]] = Verdict.UNLABELLED_TOTAL if weak else Verdict.TOTAL
-                # The rest of their kind cannot be data if these are beyond doubt, or if a grand total leaves them out.
-                grand = found.summed[ROWS, found.equal].max() == table.tallies[ROWS, parts].sum()
-                if evidence >= BEYOND_CHANCE and (sign > Sign.NAME or grand):
-                    self._suspect[at[~found.alone]] = True
-                return True
-            near = found.near[1] & (found.near[0] | (not table.precision.has_exposure)) if weak else found.near.any(0)
-            if (near | found.equal).mean() >= 0.5:
-                self.verdicts[at[several & weak]] = Verdict.STRIKING
-                self.verdicts[at[near & ~(found.equal & weak)]] = Verdict.DOUBTFUL
+        chosen, plain, weak, size = (
+            left & (self._signs == sign),
+            left & (self._signs < sign),
+            sign < Sign.LIKELY,
+            table.size,
+        )
+        if not (chosen.any() and plain.any()):
+            return False
+        # Totals are larger than their parts, so a label of ordinary rows needs no comparing.
+        if weak and table.precision.has_exposure and size[chosen].mean() < 1.1 * size[plain].mean():
+            return False
+        at, found = np.flatnonzero(chosen), Comparison(table, chosen, parts := left & ~chosen & ~self._suspect)
+        # Parts of a policy's year add up to one year too often.
+        telling = found.several & (size[at] > 1)
+        evidence = table.precision.evidence(found.stated[:, telling], found.summed[:, telling])
+        covers = found.covers(self._rows(plain) + self._rows(at[~found.equal])) and found.stated[VALUE, telling].any()
+        label_is_enough = covers and (sign > Sign.NAME or telling.sum() > 1 or evidence >= BEYOND_CHANCE / 2)
+        if found.equal.mean() >= 0.5 and (label_is_enough or evidence >= BEYOND_CHANCE):
+            self.verdicts[at[found.equal]] = Verdict.UNLABELLED_TOTAL if weak else Verdict.TOTAL
+            has_grand_total = found.summed[ROWS, found.equal].max() == self._rows(parts)
+            self._suspect[at[~found.alone]] |= evidence >= BEYOND_CHANCE and (sign > Sign.NAME or has_grand_total)
+            return True
+        near = found.near.all(axis=0) if weak and table.precision.has_exposure else found.near.any(axis=0)
+        if (near | found.equal).mean() >= 0.5:
+            self.verdicts[at[telling & weak]] = Verdict.STRIKING
+            self.verdicts[at[near & ~(found.equal & weak)]] = Verdict.DOUBTFUL
         return False
 
-    def _covers(self, found: Comparison, parts: Bools) -> bool:
-        """Whether the entries that add up stand for nearly all the rows."""
-        rows = found.summed[ROWS] / np.fmax(found.stated[ROWS], 1)
-        return bool(rows[found.equal].sum() >= COVERAGE * self._table.tallies[ROWS, parts].sum())
+    def _rows(self, entries: Bools | Ints) -> float:
+        return float(self._table.tallies[ROWS, entries].sum())
 
     def _unlabelled(self) -> bool:
         """Apply the run test and the half test to each view of the entries that are left."""

@@ -54,6 +54,19 @@ class Precision:
         agrees[0] |= not self.has_exposure
         return agrees
 
+    def adds_up(self, stated: Floats, summed: Floats) -> Bools:
+        """Mask of the matches in which both figures agree, and at least one could be read."""
+        return np.asarray(self.equal(stated, summed).all(axis=0) & ~np.isnan(stated + summed)[1:].all(axis=0))
+
+    def pools(self, stated: Floats, summed: Floats) -> Bools:
+        """Mask of the other ways to total values per unit: by their mean if there is no exposure, or their sum."""
+        value, mean = stated[VALUE] / stated[EXPOSURE], summed[VALUE] / summed[EXPOSURE]
+        if self.has_exposure:
+            close = np.isclose([stated[EXPOSURE], value], summed[1:], 1e-9, 0).all(axis=0)
+        else:
+            close = np.isclose(value, mean, 1e-9, self.rounding[1] / 2)
+        return np.asarray(close & self.per_unit)
+
     def digits(self, stated: Floats, summed: Floats) -> Floats:
         """How unlikely each match is by chance, as -log10 of a rough probability. A one-row match scores 0.
 
