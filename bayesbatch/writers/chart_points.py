@@ -9,7 +9,7 @@ import pandas as pd
 from bayesbatch.core.arrays import Bools, Floats, Ints
 from bayesbatch.pipeline.result import Analysis
 from bayesbatch.writers.highlights import labels
-from bayesbatch.writers.number_styles import floats
+from bayesbatch.writers.number_styles import common_value, floats
 from bayesbatch.writers.rating_factors import rating_factors
 from bayesbatch.writers.text import percent, printable
 
@@ -36,11 +36,6 @@ class Plot:
         """The figures of some columns, end to end."""
         return np.concatenate([floats(self.points, name) for name in columns])
 
-    def common(self, column: str) -> float | None:
-        """The value that every point has in a column, if there is one."""
-        values = self.values(column)
-        return float(values[0]) if np.isfinite(values[0]) and (values == values[0]).all() else None
-
 
 def ranked(analysis: Analysis, most: int, named: Ints) -> Plot | None:
     """Up to `most` segments, from the highest estimate down: those `named`, both extremes, and even steps between."""
@@ -57,7 +52,7 @@ def by_exposure(analysis: Analysis, most: int, named: Ints) -> Plot | None:
     exposure, observed, estimate = (floats(analysis.table, name) for name in (_size(analysis), "observed", "estimate"))
     usable = (exposure > 0) & np.isfinite(observed) & np.isfinite(estimate)
     plot = _sampled(analysis, "From observed to estimate", exposure, usable, most, named)
-    return plot if plot and plot.common("exposure") is None else None
+    return plot if plot and common_value(plot.points, "exposure") is None else None
 
 
 def relativities(analysis: Analysis, most: int) -> Iterator[Plot]:

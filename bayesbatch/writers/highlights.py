@@ -23,9 +23,10 @@ def most_named(analyses: Sequence[Analysis]) -> int:
 
 
 def standing_out(table: pd.DataFrame, most: int) -> list[tuple[str, Ints]]:
-    """Titled positions: up to `most` segments that are clearly above their benchmark, clearest first, and below it.
+    """A title and positions for each group: up to `most` segments clearly above their benchmark, and as many below.
 
-    A small portfolio's other segments follow. If few stand clear, the highest and lowest estimates are given.
+    The clearest come first. A small portfolio's other segments follow. If few stand clear, the highest and lowest
+    estimates are given.
     """
     estimate, score = floats(table, "estimate"), _distance(table, "benchmark")
     above, below = verdicts(table)
@@ -84,16 +85,18 @@ def labels(analysis: Analysis, segments: Ints, most: int = _LONGEST_LABEL) -> li
     columns = list(table.columns[: len(analysis.settings.segment)])
     kept = [name for name in table.columns[len(columns) :] if canonical(name) in wanted]
     rows = table[[*columns, *kept]].take(segments).to_numpy(object, na_value="").tolist()
-    # A short number says little without the name of its column, so that is added where there is room.
-    names, has_room = [], len(" 000 / ".join(columns)) < _LONGEST_COLUMNS
-    for row in rows:
-        keys = [
-            f"{name} " * (has_room and key.isdigit() and len(key) < 4) + key
-            for name, key in zip(columns, row, strict=False)
-        ]
-        more = ", ".join(filter(None, row[len(columns) :]))
-        names.append(printable((" / ".join(keys) or "the whole table") + f" ({more})" * bool(more), most))
-    return names
+    has_room = len(" 000 / ".join(columns)) < _LONGEST_COLUMNS
+
+    def label(row: list[str]) -> str:
+        keys, more = row[: len(columns)], ", ".join(filter(None, row[len(columns) :]))
+        if has_room:
+            # A short number says little without the name of its column.
+            pairs = zip(columns, keys, strict=True)
+            keys = [f"{column} {key}" if key.isdigit() and len(key) < 4 else key for column, key in pairs]
+        name = " / ".join(keys) or "the whole table"
+        return printable(f"{name} ({more})" if more else name, most)
+
+    return list(map(label, rows))
 
 
 def _distance(table: pd.DataFrame, centre: str) -> Floats:

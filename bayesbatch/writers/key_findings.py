@@ -11,7 +11,7 @@ from bayesbatch.core.experience import segment_names
 from bayesbatch.core.wording import counted, listed
 from bayesbatch.pipeline.result import Analysis
 from bayesbatch.writers.highlights import flagged, furthest_outside, labels, likeliest_above, verdicts
-from bayesbatch.writers.number_styles import floats, in_words
+from bayesbatch.writers.number_styles import common_value, floats, in_words
 from bayesbatch.writers.rating_factors import rating_factors
 from bayesbatch.writers.text import percent, printable
 
@@ -48,16 +48,13 @@ def _overall(analysis: Analysis) -> str:
         return f"{totals}, where {in_words(expected)} was expected: {against}."
     if not result.model.against_expected and result.posterior.quantity == family.mean:
         return f"{totals}: {in_words(rate, percent=analysis.percent)} ({analysis.quantity})."
-    average = in_words(rate, percent=family.link == "logit") + (
-        f" per {in_words(settings.per)}" if settings.per else ""
-    )
-    return f"{totals}, an average of {average}." + f" Estimates are of {analysis.quantity}." * bool(
-        result.model.quantity
-    )
+    per = f" per {in_words(settings.per)}" if settings.per else ""
+    scale = f" Estimates are of {analysis.quantity}." if result.model.quantity else ""
+    return f"{totals}, an average of {in_words(rate, percent=family.link == 'logit')}{per}.{scale}"
 
 
 def _average_estimate(analysis: Analysis) -> str:
-    """A product has no actual total of its own."""
+    """The estimates' mean, weighted by exposure. It stands in for a product, which has no actual total."""
     estimate, exposure = floats(analysis.table, "estimate"), floats(analysis.table, "exposure")
     if not (known := np.isfinite(estimate) & (exposure > 0)).any():
         return ""
@@ -74,12 +71,11 @@ def _factors(analysis: Analysis) -> Iterator[str]:
             f"{in_words(value, digits=3)} ({'level ' * level.isdigit()}{printable(level, _LONGEST_NAME)})"
             for value, level in zip(ends["relativity"], ends["level"], strict=True)
         )
-        opening = f"{factor.name} matters most: its" if len(factors) > 1 else f"By {factor.name}, the"
-        yield (
-            f"Then {factor.name}, {low} to {high}."
-            if rank
-            else f"{opening} {factor.measure} runs from {low} to {high}."
-        )
+        if rank:
+            yield f"Then {factor.name}, {low} to {high}."
+        else:
+            opening = f"{factor.name} matters most: its" if len(factors) > 1 else f"By {factor.name}, the"
+            yield f"{opening} {factor.measure} runs from {low} to {high}."
     for slope in slopes[:_MOST_FACTORS]:
         row = slope.levels.iloc[0]
         yield f"For {slope.name}, the {slope.measure} is {in_words(row['relativity'])} for {row['level']}."
@@ -100,10 +96,9 @@ def _segments(analysis: Analysis) -> Iterator[str]:
     if len(estimate) < len(table):
         yield f"There is no estimate for {len(table) - len(estimate):,} of them."
     if len(benchmark):
-        same = benchmark.min() == benchmark.max()
-        against = (
-            f"a benchmark of {in_words(benchmark[0], percent=analysis.percent)}" if same else "their own benchmarks"
-        )
+        against = "their own benchmarks"
+        if (shared := common_value(table, "benchmark")) is not None:
+            against = f"a benchmark of {in_words(shared, percent=analysis.percent)}"
         above, below = (int(side.sum()) for side in verdicts(table))
         level = percent(analysis.settings.level)
         sides = f"and {_are(below)} clearly below" if above or below else "or below"
@@ -139,7 +134,7 @@ def _prediction(table: pd.DataFrame) -> str:
     predicted = floats(table, "predicted")
     if not (known := np.isfinite(predicted)).any():
         return ""
-    scope = "" if known.all() else f", for {known.sum():,} of the segments"
+    scope = "" if known.all() else f" in {known.sum():,} of the segments"
     exposure = floats(table, "next_exposure")[known].sum()
     return f"A next total of {in_words(predicted[known].sum())}, for next_exposure of {in_words(exposure)}{scope}."
 
@@ -149,8 +144,8 @@ def _change(analysis: Analysis) -> Iterator[str]:
         return
     actual, expected = floats(analysis.table, "new_actual"), floats(analysis.table, "new_expected")
     if (known := np.isfinite(actual + expected)).any():
-        totals = in_words(actual[known].sum()), in_words(expected[known].sum())
-        yield f"The new data brought {totals[0]}, where the estimates in {comparison.earlier} expected {totals[1]}."
+        found, due = in_words(actual[known].sum()), in_words(expected[known].sum())
+        yield f"For the segments in {comparison.earlier}, the new data brought {found}, where {due} was expected."
     else:
         yield f"Compared with {comparison.earlier}."
     for kind, keys in ("New", comparison.new), ("Missing", comparison.missing):

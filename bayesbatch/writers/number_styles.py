@@ -64,6 +64,12 @@ def floats(table: pd.DataFrame, name: str) -> Floats:
     return table[name].to_numpy(dtype=np.float64, na_value=np.nan)
 
 
+def common_value(table: pd.DataFrame, name: str) -> float | None:
+    """The figure that every row has in a column, to within rounding, or None if they differ or one is blank."""
+    values = floats(table, name)
+    return float(values[0]) if len(values) and np.allclose(values, values[0], rtol=1e-12, atol=0) else None
+
+
 def in_words(number: float, *, percent: bool = False, digits: int = _SIGNIFICANT) -> str:
     """A figure for a sentence, rounded as tables round it, and with no trailing zeros."""
     size = abs(number) * (100 if percent else 1)
@@ -107,6 +113,9 @@ def number_styles(table: pd.DataFrame, quantity: NumberStyle | None = None, leas
             styles[name] = NumberStyle(1, percent=True)
         elif name == "relativity" and "estimate" in table:
             styles[name] = NumberStyle(2).showing(values)
+        elif name.startswith("predicted"):
+            # The lower end of a total is often next to nothing, which needs no exponent.
+            styles[name] = _by_size(values, least)
         else:
             styles[name] = (quantity if scale == "quantity" and quantity else _by_size(values, least)).showing(values)
     return styles

@@ -15,7 +15,7 @@ from bayesbatch.core.wording import counted, figure, listed
 from bayesbatch.pipeline.result import Analysis, Findings
 from bayesbatch.writers.highlights import labels, most_named, moved_most, standing_out
 from bayesbatch.writers.key_findings import Fact, key_findings
-from bayesbatch.writers.number_styles import NumberStyle, estimate_style, floats, number_styles
+from bayesbatch.writers.number_styles import NumberStyle, common_value, estimate_style, number_styles
 from bayesbatch.writers.observed import on_one_scale
 from bayesbatch.writers.text import printable
 
@@ -138,7 +138,7 @@ def _segment_tables(analysis: Analysis, most: int) -> Iterator[SummaryTable]:
     table, quantity = analysis.table, estimate_style(analysis.table, percent=analysis.percent)
     is_ratio = "expected" in table and analysis.percent
     needless = {"exposure", "observed", "relativity"} if is_ratio else {"actual", "expected"}
-    needless |= {name for name in ("prior_estimate", "benchmark") if np.ptp(floats(table, name)) == 0}
+    needless |= {name for name in ("prior_estimate", "benchmark") if common_value(table, name) is not None}
     needless |= {"exposure"} if analysis.settings.standard_error else set()
     needless |= {"prior_estimate"} if "benchmark" not in needless else set()
     changes = [("Largest changes", moved)] if len(moved := moved_most(table, most)) else []

@@ -69,7 +69,7 @@ def test_a_roll_forward_says_what_moved_and_why(tmp_path):
     result = bayesbatch.run(pd.concat([new, new.tail(1).assign(segment="Fresh")]), previous=earlier)
     expected = before @ new["exposure"]
     assert (
-        f"{new['claims'].sum():,}, where the estimates in june.xlsx expected {expected:,.0f}" in facts(result)["Change"]
+        f"june.xlsx, the new data brought {new['claims'].sum():,}, where {expected:,.0f} was" in facts(result)["Change"]
     )
     assert "New segments: Fresh." in facts(result)["Change"]
     changes = result.summary().sections[0].tables[1]

@@ -5,7 +5,7 @@ import pandas as pd
 
 from bayesbatch.writers import palette
 from bayesbatch.writers.chart_points import Plot
-from bayesbatch.writers.number_styles import floats
+from bayesbatch.writers.number_styles import common_value, floats
 from bayesbatch.writers.report.canvas import Picture, panels, picture, scale
 from bayesbatch.writers.summary import score_table
 
@@ -24,7 +24,7 @@ def intervals(plot: Plot) -> Picture:
         if chosen.any():
             axes.hlines(rows[chosen], lower[chosen], upper[chosen], color=colour, linewidth=1.4)
             axes.plot(estimate[chosen], rows[chosen], marker, color=colour, markersize=5, label=name)
-    if (common := plot.common("benchmark")) is not None:
+    if (common := common_value(plot.points, "benchmark")) is not None:
         axes.axvline(common, color="black", linewidth=0.8, linestyle="--", label="Benchmark")
     elif np.isfinite(benchmark).any():
         axes.plot(benchmark, rows, "|", color="black", markersize=8, label="Benchmark")
@@ -45,7 +45,7 @@ def shrinkage(plot: Plot) -> Picture:
     axes.vlines(exposure, observed, estimate, color=palette.GREY, linewidth=0.6, alpha=0.6)
     axes.plot(exposure, observed, "D", color=palette.ORANGE, fillstyle="none", markersize=size, label="Observed")
     axes.plot(exposure, estimate, "o", color=palette.BLUE, markersize=size, label="Estimate")
-    if (prior := plot.common("prior_estimate")) is not None:
+    if (prior := common_value(plot.points, "prior_estimate")) is not None:
         axes.axhline(prior, color="black", linewidth=0.8, linestyle="--", label="Prior mean")
     axes.set_xlabel(plot.exposure_axis + scale(axes.xaxis, exposure))
     axes.set_ylabel(plot.axis + scale(axes.yaxis, plot.values("observed", "estimate"), percent=plot.percent))

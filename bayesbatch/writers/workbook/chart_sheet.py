@@ -14,7 +14,7 @@ from bayesbatch.pipeline.result import Analysis
 from bayesbatch.writers import palette
 from bayesbatch.writers.chart_points import Plot, by_exposure, needs_log_scale, ranked, relativities, usual_range
 from bayesbatch.writers.highlights import most_named, named_segments
-from bayesbatch.writers.number_styles import NumberStyle
+from bayesbatch.writers.number_styles import NumberStyle, common_value
 from bayesbatch.writers.observed import on_one_scale
 from bayesbatch.writers.text import printable
 from bayesbatch.writers.workbook.book import Book
@@ -99,7 +99,7 @@ def _table_rows(plot: Plot) -> pd.DataFrame:
 
 def _bars(book: Book, plot: Plot, cells: _Cells) -> Any:
     """A bar from the benchmark to each estimate, with its interval. Without one benchmark, bars start from 0."""
-    chart, benchmark = book.layout.add_chart({"type": "bar"}), plot.common("benchmark")
+    chart, benchmark = book.layout.add_chart({"type": "bar"}), common_value(plot.points, "benchmark")
     intervals: Options = {"type": "custom", "line": {"color": palette.INK, "width": 1}}
     for side, column in (("minus", "to_lower"), ("plus", "to_upper")):
         intervals |= {f"{side}_values": cells.reference(column), f"{side}_data": cells.values(column)}

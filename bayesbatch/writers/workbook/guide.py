@@ -15,7 +15,7 @@ _SHEETS = {
     "Charts": "The charts, and the points that they draw. A large portfolio is sampled.",
     "Check": "Pick a segment, and live formulas work out its update, credibility, estimate and interval again.",
     "Levels": "The estimate for each group above the segments, from the coarsest level down.",
-    "Relativities": "Each level of each rating factor, against the portfolio's average, with its interval.",
+    "Relativities": "Each level of each rating factor, as a multiple of the average (for normal, a difference).",
     "Periods": "The level of each period, where the average is 1. Estimates are at the average level.",
     "History": "Each segment's sums in each period, before any decay or adjustment. A later run adds to these.",
     "Prior fit": "The prior that was estimated from the portfolio, and the figures behind it.",
