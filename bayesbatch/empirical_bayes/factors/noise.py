@@ -1,6 +1,7 @@
 """The noise of amounts in a table with one row to a segment, where it cannot be measured within segments."""
 
 import numpy as np
+import pandas as pd
 
 from bayesbatch.core.experience import Experience
 from bayesbatch.empirical_bayes.factors.design import Block
@@ -9,7 +10,8 @@ from bayesbatch.empirical_bayes.factors.regression import CannotRegress, Regress
 from bayesbatch.families import Family
 from bayesbatch.numerics.groups import quotient
 
-_LEAST_FREEDOM = 16
+_LEAST_FREEDOM = 8
+_LEAST_Z = 3.1
 
 
 def noise_after_factors(family: Family, experience: Experience, factors: tuple[str, ...]) -> tuple[float, float]:
@@ -25,7 +27,7 @@ def noise_after_factors(family: Family, experience: Experience, factors: tuple[s
         if used.sum() < _LEAST_FREEDOM or not (terms := segment_terms(factors, experience, slice(None))):
             return 1.0, 0.0
         if family.link == "log":  # Amounts vary in proportion to their means, so the factors are divided out first.
-            rates = link_of(family, statistic, weight)
+            rates = link_of(family, quotient(statistic, weight), 1.0 * used)  # Weights would favour large segments.
             statistic = statistic * np.exp(
                 Regression.fit(rates, rates.conditional(), terms, penalised=True).predictor()
             )
@@ -34,9 +36,15 @@ def noise_after_factors(family: Family, experience: Experience, factors: tuple[s
         fitted = Regression.fit(link, link.of_rows(used.sum(), 0.0), terms, unreported, penalised=True)
     except CannotRegress:
         return 1.0, 0.0
-    log_variances, means = fitted.solution.log_variances, link.origin + link.scale * fitted.predictor()[used]
-    between, within = np.exp(log_variances[-2:]) * link.scale**2
-    allowed = (family.variance(means).mean() + family.variance_curvature * between) / weight[used].mean()
-    kurtosis = 6 * family.variance_curvature * quotient(1.0, weight)[used].mean()
+    log_variances, predictor = fitted.solution.log_variances, fitted.predictor()[used]
+    residual, share = link.mean[used] - predictor, weight[used] / weight[used].mean()
+    between, within = np.exp(log_variances[-2:])
+    squares = residual**2 / (between + within / share)
+    kurtosis = max((squares**2).mean() / squares.mean() ** 2 - 3, 0)
     freedom = 4 / (2 + kurtosis) / fitted.solution.spread_variance(np.eye(len(log_variances))[-1:])[0]
-    return (within / allowed, freedom) if freedom >= _LEAST_FREEDOM else (1.0, 0.0)
+    # A few wild segments can pass for noise, so ranks must show as well that the small ones stray further.
+    falls = pd.Series(-share).rank().corr(pd.Series(residual**2).rank()) if np.ptp(share) and np.ptp(squares) else 0
+    if freedom < _LEAST_FREEDOM or falls * np.sqrt(used.sum()) < _LEAST_Z:
+        return 1.0, 0.0
+    allowed = family.variance(link.origin + link.scale * predictor).mean() / link.scale**2
+    return within * weight[used].mean() / (allowed + family.variance_curvature * between), freedom
