@@ -43,7 +43,7 @@ class Code(Enum):
     DATA_ABOVE_HEADER = "Rows above the header hold figures, and would be lost."
     BAD_LOOKUP = "A lookup table shares no column with the data, or repeats a key."
     GUESSED_PERIOD = "A column of years or dates, or the names of the sheets or files, was taken to give the periods."
-    UNMATCHED_VALUE = "A condition looks for a word or number that no row holds."
+    UNMATCHED_VALUE = "A condition looks for a value that no row holds, or a lookup has exposure that no row matches."
     # Rows
     NOT_IN_LOOKUP = "A row's key is not in a lookup table."
     NOT_FINITE = "A formula of columns has no finite value for a row."
