@@ -194,11 +194,8 @@ def _value(entry: Entry, sources: Sources) -> object:
             raise ValueError("text or a number")
         return _table(entry.value, entry, sources)
     value = SETTINGS[entry.name].parse(entry.value)
-    if (
-        entry.name not in FILE_SETTINGS
-        or not isinstance(value, str)
-        or (entry.name, value) == ("next_exposure", "last")
-    ):
+    is_last = (entry.name, value) == ("next_exposure", "last")
+    if entry.name not in FILE_SETTINGS or not isinstance(value, str) or is_last:
         return value
     if canonical(value) == "none" or (entry.name, canonical(value)) == ("compare_with", "previous"):
         return ""
@@ -217,9 +214,8 @@ def _table(value: Any, entry: Entry, sources: Sources) -> str:
     path = Path(_whole_path(name, entry))
     if not path.suffix and not _exists(path):
         sheets = [sheet for _, book in sources.workbooks for sheet in book.names]
-        raise ValueError(
-            f"the name of a sheet or a file, and there is no {quoted(name)}.{suggestion(name, sheets)}".rstrip(".")
-        )
+        hint = suggestion(name, sheets)
+        raise ValueError(f"the name of a sheet or a file, and there is no {quoted(name)}.{hint}".rstrip("."))
     return str(path)
 
 
@@ -242,7 +238,8 @@ def _has_frame(value: object) -> bool:
 
 
 def _check_name(name: str) -> None:
-    if name and (not re.fullmatch(r"\w[\w -]{0,30}", name) or canonical(name) in _SHEET_NAMES.split()):
+    too_long = len(name.encode("utf-16-le", "replace")) > 2 * 31  # Excel counts UTF-16 units.
+    if name and (too_long or not re.fullmatch(r"\w[\w -]*", name) or canonical(name) in _SHEET_NAMES.split()):
         message = (
             "An analysis's name becomes the name of its sheet. Use up to 31 letters, digits and spaces, "
             "and not the name of another sheet of the result, such as Summary."

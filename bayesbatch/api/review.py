@@ -89,8 +89,10 @@ def _differences(fresh: Result, stored: StoredResult) -> tuple[list[Issue], list
     """How a stored result differs from a fresh one: in ways that no release accounts for, and in ways that one may."""
     is_same_release = stored.record.product_version == VERSION
     if fresh.backtest:
-        where, table = f"[{stored.file.path.name}]Backtest", stored.backtest()
-        found = list(changed_figures(fresh.results, table, fresh.results[["method"]], where).values())
+        where, scores = f"[{stored.file.path.name}]Backtest", fresh.results
+        numbers = list(scores.select_dtypes("number").columns)
+        table = stored.table("Backtest", list(scores.columns.drop(numbers)), numbers)
+        found = list(changed_figures(scores, table, scores[["method"]], where).values())
         return (found, []) if is_same_release else ([], found)
     changes: list[Issue] = []
     moves: list[Issue] = []
@@ -103,7 +105,7 @@ def _differences(fresh: Result, stored: StoredResult) -> tuple[list[Issue], list
                 moves.append(issue)
         with gathering(changes):
             if not is_same_release and earlier.record.results:
-                require_unedited(earlier.whole, list(earlier.keys.columns), earlier.record.results, earlier.where)
+                require_unedited(earlier.table, list(earlier.keys.columns), earlier.record.results, earlier.where)
             if earlier.read_history:
                 earlier.read_history()
     return changes, moves
@@ -139,9 +141,7 @@ def explain(result: str | PathLike[str], *segment: object) -> str:
         record = analyses[name].record
         if parts := factors(record.as_settings(name), list(analyses)):
             if not set(parts) <= set(rows):
-                raise refusal(
-                    Code.EDITED_RESULT, analyses[name].where, "The segment is missing from one of its factors."
-                )
+                raise refusal(Code.EDITED_RESULT, analyses[name].where, "A factor's sheet has lost this segment.")
             both = {part: (_model(stored, part, rows[part]), rows[part]) for part in parts}
             page = explain_product(record.as_settings(name), row, both)
         else:
@@ -156,7 +156,7 @@ def explain(result: str | PathLike[str], *segment: object) -> str:
 def _row(analysis: StoredAnalysis, keys: Sequence[str]) -> Row | None:
     sought = pd.DataFrame([keys], columns=analysis.keys.columns, dtype="str")
     (at,) = locate_rows(sought, analysis.keys, analysis.record.as_settings("").match_case)
-    return Row(analysis.whole.iloc[at]) if at >= 0 else None
+    return Row(analysis.table.iloc[at]) if at >= 0 else None
 
 
 def _model(stored: StoredResult, analysis: str, row: Row) -> Model:

@@ -33,6 +33,7 @@ class FileRecord:
     path: Path
     sha256: str
     encoding: str = ""
+    """Shown on the Run sheet, and not read back."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,8 @@ class AnalysisRecord:
 
 @dataclass(frozen=True)
 class RunRecord:
+    """The whole Run table. `other_files` are those that settings name."""
+
     time: str
     inputs: Sequence[FileRecord]
     other_files: Sequence[FileRecord]
@@ -121,7 +124,7 @@ class RunRecord:
         """The record of the result at a path, from the rows of its Run table in any order."""
         cells: dict[str, list[str]] = defaultdict(list)
         for name, value in rows:
-            cells[name].append(value)
+            cells[name].append(_unescaped(value))
         one = {name: values[0] for name, values in cells.items()}
         try:
             if (version := int(one["format_version"])) > FORMAT_VERSION:
@@ -132,11 +135,7 @@ class RunRecord:
                 raise refusal(Code.NOT_A_RESULT, path.name, message)
             files = {
                 kind: [
-                    FileRecord(
-                        (path.parent / _unescaped(one[name])).resolve(),
-                        one[f"{name}_sha256"],
-                        one.get(f"{name}_encoding", ""),
-                    )
+                    FileRecord((path.parent / one[name]).resolve(), one[f"{name}_sha256"])
                     for name in takewhile(one.__contains__, (f"{kind}_{number}" for number in count(1)))
                 ]
                 for kind in ("input", "file")
@@ -152,7 +151,7 @@ class RunRecord:
 def _read_analysis(cells: Mapping[str, list[str]], name: str) -> AnalysisRecord:
     prefix = f"{name}." if name else ""
     own = {key.removeprefix(prefix): values for key, values in cells.items() if key.startswith(prefix) and values}
-    settings = {setting: _unescaped(own[setting][0]) for setting in SETTINGS if setting in own or setting == "family"}
+    settings = {setting: own[setting][0] for setting in SETTINGS if setting in own or setting == "family"}
     periods, digests = (_from_cells(own.get(key, [])) for key in ("periods_absorbed", "data_digests"))
     results, history = (_read_fingerprint(own, *names) for names in _TABLES)
     record = AnalysisRecord(
@@ -198,7 +197,7 @@ def _from_cells(cells: Sequence[str]) -> list[str]:
 
 @dataclass(frozen=True)
 class StoredAnalysis:
-    """One analysis of a result workbook, read back. Its table has text keys, and NaN or "" for blanks."""
+    """One analysis of a result workbook, read back. `table` starts with the `keys`, and has NaN or "" for blanks."""
 
     where: str
     record: AnalysisRecord
@@ -206,8 +205,3 @@ class StoredAnalysis:
     table: pd.DataFrame
     read_history: Callable[[], pd.DataFrame] | None = None
     """Gives its rows of the History sheet, if it has any."""
-
-    @property
-    def whole(self) -> pd.DataFrame:
-        """The keys and the table, side by side."""
-        return pd.concat([self.keys, self.table], axis="columns")

@@ -3,13 +3,12 @@
 import re
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import replace
-from difflib import SequenceMatcher
 from functools import partial
 
 import pandas as pd
 
 from bayesbatch.core import setting_values
-from bayesbatch.core.columns import BACKTEST_COLUMNS, declared, in_order
+from bayesbatch.core.columns import declared, in_order
 from bayesbatch.core.issues import Code, refusal, stop_on_errors
 from bayesbatch.core.record import Fingerprint, RunRecord, StoredAnalysis
 from bayesbatch.core.settings import Settings
@@ -38,9 +37,8 @@ class StoredResult:
         header = self._header("Run", ["name", "value"])
         name, value = _positions(["name", "value"], header.names).values()
         batch = read_whole(header, Wanted({name, value}, set(), standalone={name}), _AS_WRITTEN)
-        self.record = RunRecord.read(
-            zip(batch.labels[name].series(), batch.labels[value].series(), strict=True), file.path
-        )
+        rows = zip(batch.labels[name].series(), batch.labels[value].series(), strict=True)
+        self.record = RunRecord.read(rows, file.path)
 
     def grid(self, sheet: str) -> Grid | None:
         """A sheet's cells, or None if the result has no such sheet."""
@@ -53,9 +51,8 @@ class StoredResult:
         if canonical(analysis) not in names:
             has = f"the analyses {listed(list(names.values()))}" if any(names) else "one analysis, with no name"
             wanted = f"one named {analysis}" if analysis else "a single one"
-            raise refusal(
-                Code.CONFLICTING_SETTINGS, self.file.path.name, f"This result has {has}, and the job needs {wanted}."
-            )
+            message = f"This result has {has}, and the job needs {wanted}."
+            raise refusal(Code.CONFLICTING_SETTINGS, self.file.path.name, message)
         return names[canonical(analysis)]
 
     def analysis(self, name: str) -> StoredAnalysis:
@@ -70,18 +67,13 @@ class StoredResult:
         numbers = {each for each in written[len(keys) :] if (column := declared(each)) and column.scale != "text"}
         table = _read(header, written, numbers, keys, known)
         history = partial(self._history, name, record.history) if record.history and self._has("History") else None
-        return StoredAnalysis(str(header.place), record, table[keys], table.drop(columns=keys), history)
+        return StoredAnalysis(str(header.place), record, table[keys], table, history)
 
     def table(self, sheet: str, labels: Sequence[str], numbers: Sequence[str], analysis: str = "") -> pd.DataFrame:
         """One analysis's rows of some columns of a sheet. If there is no such sheet, the table is empty."""
         if not self._has(sheet):
             return pd.DataFrame()
         return _read(self._header(sheet, labels), [*labels, *numbers], set(numbers), analysis=analysis)
-
-    def backtest(self) -> pd.DataFrame:
-        """The scores on the Backtest sheet."""
-        columns = list(BACKTEST_COLUMNS)
-        return _read(self._header("Backtest", ["method"]), columns, set(columns) - {"analysis", "method"})
 
     def _history(self, analysis: str, known: Fingerprint) -> pd.DataFrame:
         header, labels = self._header("History", ["rows"]), known.columns[: label_count(known.columns)]
@@ -138,15 +130,13 @@ def _frame(batch: Batch, found: Mapping[str, int], analysis: str) -> pd.DataFram
 
 
 def _positions(written: Sequence[str], headers: Sequence[str]) -> dict[str, int]:
-    """Where each column that was written is now. Where a user's column has its name, its neighbours tell them apart."""
-    runs = SequenceMatcher(None, written, headers, autojunk=False).get_matching_blocks()
-    found = {written[start + step]: at + step for start, at, size in runs for step in range(size)}
-    for name in (name for name in written if name not in found):
-        moved = [at for at, title in enumerate(headers) if canonical(title) == canonical(name)]
-        if moved := [at for at in moved if at not in found.values()]:
-            found[name] = min(moved, key=lambda at: headers[at] != name)
-    # Of two side by side, a user's is more often the second.
-    return {name: found[name] - (name in headers[found[name] - 1 : found[name]]) for name in written if name in found}
+    """Where each written column is now. Of several with its name, it is the first after the column that it followed."""
+    found, last, names = {}, -1, [canonical(title) for title in headers]
+    for name in written:
+        alike = [at for at, each in enumerate(names) if each == canonical(name)]
+        if alike:
+            found[name] = last = min((headers[at] != name, at < last, at) for at in alike)[-1]
+    return found
 
 
 def _format_1_columns(headers: Sequence[str], known: Fingerprint) -> list[str]:

@@ -110,7 +110,9 @@ def test_the_model_may_change_between_runs(tmp_path, change):
 def test_history_is_the_data_by_segment_and_period_and_nothing_finer(tmp_path):
     data = portfolio(np.random.default_rng(2))
     run(data, tmp_path / "a.xlsx", segment="region", value="claims", exposure="exposure", half_life=1)
-    stored = pd.read_excel(tmp_path / "a.xlsx", "History", dtype={"period": int}).set_index(["region", "period"])
+    stored = pd.read_excel(tmp_path / "a.xlsx", "History", engine="calamine", dtype={"period": int}).set_index(
+        ["region", "period"]
+    )
     sums = data.groupby(["region", "year"]).agg(
         rows=("year", "size"), exposure=("exposure", "sum"), actual=("claims", "sum")
     )

@@ -149,6 +149,7 @@ def test_several_analyses_and_their_product(tmp_path):
     ("analyses", "expected"),
     [
         ({"Summary": {"level": 0.9}}, "name of its sheet"),
+        ({"𠀀" * 16: {"level": 0.9}}, "up to 31 letters"),
         ({"a": {"level": 0.9}, "b": {"family": "product(a, c)"}}, 'no other analysis named "c"'),
         ({"a": {"segment": "year"}, "b": {"level": 0.9}, "c": {"family": "product(a, b)"}}, "same key columns"),
         (

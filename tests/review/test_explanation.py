@@ -131,7 +131,7 @@ def test_a_prior_is_the_fitted_base_and_the_segment_s_relativities(explained, tm
         portfolio(np.random.default_rng(4)), **{"segment": "region, class", "convention": "total"} | settings
     )
     kind, base = re.search(r"prior (mean|odds): ([\d.]+) [×+] \S+ [×+] \S+ = ", text).groups()
-    fitted = pd.read_excel(tmp_path / "out.xlsx", "Prior fit")["prior_estimate"].iloc[0]
+    fitted = pd.read_excel(tmp_path / "out.xlsx", "Prior fit", engine="calamine")["prior_estimate"].iloc[0]
     assert float(base) == pytest.approx(fitted / (1 - fitted) if kind == "odds" else fitted, rel=1e-5)
 
 

@@ -73,7 +73,7 @@ def _from_history(history: pd.DataFrame) -> tuple[pd.DataFrame, Columns]:
 
 def _from_results(earlier: StoredAnalysis) -> tuple[pd.DataFrame, Columns]:
     """The same from Results, where a segment's decayed sums stand as one cell in the latest period."""
-    table = earlier.whole[earlier.table["rows"] > 0]
+    table = earlier.table[earlier.table["rows"] > 0]
     scale = table["dispersion"].fillna(1.0).to_numpy() if "dispersion" in table else 1.0
     sums = {name: table[name].to_numpy() for name in ("rows", "exposure", "actual")}
     sums["weight"] = table["sum_exposure"].to_numpy() * scale

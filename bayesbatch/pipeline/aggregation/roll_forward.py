@@ -50,7 +50,7 @@ def require_same_model(model: Model, earlier: StoredAnalysis) -> None:
     record = earlier.record
     if not has_history and (reason := _needs_history(model, earlier.table, bool(record.periods), record.period_levels)):
         raise _cannot(now, f"The earlier result has no History sheet, and its sums are not enough, as {reason}")
-    require_unedited(earlier.whole, list(earlier.keys.columns), earlier.record.results, earlier.where)
+    require_unedited(earlier.table, list(earlier.keys.columns), earlier.record.results, earlier.where)
 
 
 def limitations(result: AnalysisResult, table: pd.DataFrame, sheets: Container[str]) -> Iterator[str]:

@@ -23,6 +23,7 @@ from bayesbatch.pipeline.inference.update import AnalysisResult
 from bayesbatch.pipeline.result import Analysis, Comparison
 
 SEGMENTS = ""
+"""Among the differences by column, the key of a difference in the rows themselves."""
 _AGREEMENT = 1e-9
 
 
@@ -74,7 +75,7 @@ def _new_data(result: AnalysisResult, new: Experience, previous: Floats) -> dict
 
 
 def changed_rows(analysis: Analysis, stored: StoredAnalysis) -> dict[str, Issue]:
-    """How a stored table differs from the same analysis run again, by column. Other segments are under SEGMENTS."""
+    """How a stored table differs from the same analysis run again, by column."""
     keys = analysis.table[list(analysis.settings.segment)]
     at = locate_rows(keys, _same_keys(analysis, stored), analysis.settings.match_case)
     issues = {}
@@ -107,9 +108,7 @@ def changed_figures(fresh: pd.DataFrame, stored: pd.DataFrame, names: pd.DataFra
             differs = now != then
         if differs.any():
             row = int(differs.argmax())
-            was, is_now = (
-                "blank" if pd.isna(each[row]) or each[row] == "" else text(each[row]) for each in (then, now)
-            )
+            was, is_now = ("blank" if pd.isna(each) or each == "" else text(each) for each in (then[row], now[row]))
             message = (
                 f"{name} differs in {counted(int(differs.sum()), 'row')}. "
                 f"For {segment_name(names, row)} the sheet has {was}, and the new run {is_now}."
