@@ -126,6 +126,13 @@ def test_a_margin_of_small_counts_is_found_within_its_segments():
     assert sums_of(run(pd.concat([data, both]).sample(frac=1, random_state=0))) == by_segment(data)
 
 
+def test_blank_keys_with_unreadable_figures_are_bad_rows_and_not_totals():
+    table = COUNTIES.drop(columns="state").astype({"claims": float})
+    table.loc[60:, ["segment", "claims"]] = None
+    table.loc[[3, 70], "exposure"] = np.nan
+    assert "total rows" not in run(table, bad_rows="skip").reconciliation["item"].tolist()
+
+
 def test_a_trial_with_a_double_control_arm_is_data():
     table = pd.DataFrame({"segment": ["Control", "Low", "High"] * 30, "exposure": [200, 100, 100] * 30})
     for seed in range(20):

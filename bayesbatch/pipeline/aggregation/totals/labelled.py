@@ -62,7 +62,7 @@ class Comparison:
 
     Each attribute has an element for each chosen entry:
 
-    - `equal`: whether it adds up any of those;
+    - `equal`: whether it adds up any of those, or has no figures;
     - `stated` and `summed`: the two tallies of its closest comparison;
     - `near`: for the exposure and for the value, whether it is within 5% of several rows that it could stand for;
     - `alone`: whether no part shares its particular labels, so that it may be all that its segment has.
@@ -72,7 +72,7 @@ class Comparison:
         at = np.flatnonzero(chosen)
         self._precision, self._own = table.precision, table.tallies[:, at]
         self.stated, self.summed, self._distance = self._own.copy(), np.zeros_like(self._own), np.full(len(at), np.inf)
-        self.equal: Bools = self._own[ROWS] == 0
+        self.equal: Bools = (self._own[ROWS] == 0) | np.isnan(self._own[1:]).all(axis=0)
         self.near, self.alone = np.zeros((2, len(at)), bool), np.zeros(len(at), bool)
         self._by_position(np.where(parts, table.tallies, 0.0), at)
         self._by_labels(table, at, parts)
@@ -117,7 +117,7 @@ class Comparison:
     def _consider(self, which: Ints, stated: Floats, summed: Floats, *, only_if_equal: bool = False) -> None:
         """Record one comparison for the entries in `which`. Some rows will always come near, if they are sought."""
         precision, several = self._precision, sums_several(stated, summed)
-        equal = precision.adds_up(stated, summed) | np.isnan(stated[1:]).all(axis=0) | precision.pools(stated, summed)
+        equal = precision.adds_up(stated, summed) | precision.pools(stated, summed)
         equal &= summed[ROWS] > 0
         gap = np.nansum(np.abs(stated - summed)[1:] / (np.abs(stated) + np.abs(summed))[1:], axis=0)
         distance = np.where(equal, -1.0 - several, np.inf if only_if_equal else gap)

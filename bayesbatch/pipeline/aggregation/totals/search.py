@@ -88,6 +88,8 @@ class Search:
             self._suspect[at[~found.alone]] |= evidence >= BEYOND_CHANCE and (sign > Sign.NAME or has_grand_total)
             return True
         near = found.near.all(axis=0) if weak and table.precision.has_exposure else found.near.any(axis=0)
+        for key in table.keys:  # A blank key is reported as that.
+            near &= ~table.labels[key].blank()[at]
         if (near | found.equal).mean() >= 0.5:
             self.verdicts[at[telling & weak]] = Verdict.STRIKING
             self.verdicts[at[near & ~(found.equal & weak)]] = Verdict.DOUBTFUL
