@@ -16,7 +16,7 @@ _FIRST_BYTES = np.array([2 ** (8 * count) - 1 for count in range(9)], np.uint64)
 
 
 class Vocabulary:
-    """Keeps a column's dictionary between blocks, for as long as its keys come round again.
+    """Keeps a column's dictionary between blocks, while it is no longer than the longest block.
 
     A long shuffled file repeats its keys in every block. Its blocks then share one array of values, and whatever
     has been worked out for that array need not be worked out again.
@@ -26,17 +26,19 @@ class Vocabulary:
         self._typed = pa.array([], TEXT)
         self._last = Labels.of(self._typed)
         self._table: _HashTable | None = None
+        self._room = 0
 
     def labels(self, cells: Cells) -> Labels:
         if cells.text is None or cells.numbers is not None:
             return cells.labels()
         text = cells.text.fill_null("") if cells.text.null_count else cells.text
-        if not 0 < len(self._typed) <= len(text):
+        self._room = max(self._room, len(text))
+        if not 0 < len(self._typed) <= self._room:
             fresh = Labels.of(text)
             self._typed, self._last, self._table = fresh.values, Labels(fresh.codes, trimmed(fresh.values)), None
             return self._last
         codes = self._codes(text)
-        if codes.min() < 0:
+        if codes.min(initial=0) < 0:
             new = Labels.of(text.take(unknown := np.flatnonzero(codes < 0)))
             codes[unknown] = new.codes + len(self._typed)
             self._typed, self._table = pa.concat_arrays([self._typed, new.values]), None
