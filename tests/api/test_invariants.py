@@ -86,7 +86,9 @@ def test_any_split_of_the_periods_rolls_forward_to_one_run(case, tmp_path, seed)
         return
     for step, part in enumerate(later):
         rolled = bayesbatch.run(part, tmp_path / f"{step + 1}.xlsx", previous=tmp_path / f"{step}.xlsx")
-    assert_same(bayesbatch.run(frame, **job), rolled, ["first_row", "previous_estimate", "change"])
+    assert_same(
+        bayesbatch.run(frame, **job), rolled, ["first_row", "previous_estimate", "change", "new_actual", "new_expected"]
+    )
 
 
 @pytest.mark.usefixtures("tiny_chunks")
