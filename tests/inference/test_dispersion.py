@@ -250,3 +250,10 @@ def test_a_posterior_with_no_sd_still_predicts_under_a_dispersion():
     below = np.cumsum(stats.betanbinom.pmf(np.arange(2000), 4, 1.5, 5))
     assert_allclose([lower[0], upper[0]], 3 * np.searchsorted(below, [0.025, 0.975]))
     assert_allclose([*mean, lower[1], upper[1]], [12 * 5 / 0.5, 0, 0, 0])
+
+
+def test_a_prior_whose_mean_is_all_tail_is_reported():
+    means = np.geomspace(1, 26, 60)
+    inference = infer_from("gamma(shape=2)", experience_of(200 * means, 200))
+    assert inference.columns()["prior_estimate"][0] > 1.5 * means.mean()
+    assert "thin segments are priced too high" in inference.issues[0].message

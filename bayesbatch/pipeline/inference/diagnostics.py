@@ -19,6 +19,7 @@ from bayesbatch.pipeline.inference.update import AnalysisResult
 _PERIODS_SHOWN = 12
 _MANY_ROWS = 20
 _OUT_OF_BALANCE = 0.05
+_TOO_HEAVY = 1.5
 _SIZE_CHANCE = 0.01
 _FEWEST_FOR_SIZE = 8
 
@@ -141,6 +142,13 @@ def _out_of_balance(result: AnalysisResult, columns: dict[str, Floats]) -> Itera
         message = (
             f"Exposure times estimate adds up to {priced / actual:.0%} of the actual total. Check for a few very "
             f"large values, or {settings.remedy('prior', 'buhlmann_straub')}, which balances."
+        )
+        yield warning(Code.OUT_OF_BALANCE, where, message)
+    elif family.link == "log" and credibility @ prior > _TOO_HEAVY * (typical := credibility @ (statistic / weight)):
+        message = (
+            f"The fitted prior's tail is so heavy that its mean is {figure(credibility @ prior / typical, 2)} times "
+            "that of the segments themselves, so thin segments are priced too high. To fit by moments instead, "
+            f"{settings.remedy('prior', 'buhlmann_straub')}."
         )
         yield warning(Code.OUT_OF_BALANCE, where, message)
     if used.sum() < _FEWEST_FOR_SIZE or "log(exposure)" in map(canonical, settings.factors):
