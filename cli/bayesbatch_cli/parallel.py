@@ -27,8 +27,12 @@ def attempt_all(jobs: Sequence[Callable[[], Outcome]], processes: int) -> Iterat
 
 
 def _start_worker() -> None:
+    """Ctrl-C and a closed terminal are for the command to handle, which then stops its workers."""
     process.set_up()
-    _ignore_interrupts()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    if sys.platform != "win32":
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
     threading.Thread(target=_stop_with_parent, daemon=True).start()
 
 
@@ -39,20 +43,12 @@ def _stop_with_parent() -> None:
         signal.raise_signal(signal.SIGTERM)
 
 
-def _ignore_interrupts() -> None:
-    """Ctrl-C is for the command to handle, which then stops its workers."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    if sys.platform != "win32":
-        signal.signal(signal.SIGHUP, signal.SIG_IGN)
-
-
 def _attempt(job: Callable[[], Outcome]) -> Outcome:
     """Run a job in a worker. SIGTERM unwinds it, so that its temporary file is removed."""
-    signal.signal(signal.SIGTERM, process.interrupt)
     try:
-        return attempt(job)
+        signal.signal(signal.SIGTERM, process.interrupt)
+        outcome = attempt(job)
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
     except KeyboardInterrupt:
         os._exit(INTERRUPTED)
-    finally:
-        _ignore_interrupts()
+    return outcome

@@ -7,6 +7,7 @@ import signal
 import sys
 import threading
 import warnings
+from functools import partial
 
 stopping = threading.Event()
 """Set once a signal has asked the process to stop. A library may turn the KeyboardInterrupt into another error."""
@@ -17,6 +18,7 @@ def set_up() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports and workbook rows make millions of objects that are not garbage, so it is looked for rarely.
     gc.set_threshold(1_000_000)
+    sys.unraisablehook = _signal_again
     if not sys.warnoptions:
         warnings.simplefilter("ignore")  # Libraries' warnings are for programmers. Users get issues.
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
@@ -36,6 +38,18 @@ def stop_on_signals() -> None:
             signal.signal(number, interrupt)
 
 
-def interrupt(*_: object) -> None:
-    stopping.set()
-    raise KeyboardInterrupt
+def interrupt(number: int, _frame: object) -> None:
+    """Raise KeyboardInterrupt. Only Ctrl-C does so a second time, as that cuts the clearing away short."""
+    if number == signal.SIGINT or not stopping.is_set():
+        stopping.set()
+        raise KeyboardInterrupt
+
+
+def _signal_again(ignored: "sys.UnraisableHookArgs") -> None:
+    """Python ignores an exception in a finaliser, so a signal that landed in one is sent again a moment later."""
+    if not isinstance(ignored.exc_value, KeyboardInterrupt):
+        return sys.__unraisablehook__(ignored)
+    stopping.clear()
+    # Only a signal to the whole process wakes a main thread that is waiting, but on Windows that kills it outright.
+    send = signal.raise_signal if sys.platform == "win32" else partial(os.kill, os.getpid())
+    return threading.Timer(0.02, send, [signal.SIGTERM]).start()

@@ -86,6 +86,24 @@ def test_ctrl_c_during_an_import_even_if_the_library_reports_another_error(modul
     assert (done.returncode, done.stderr) == (130, "Interrupted. No file is left half-written.\n")
 
 
+def test_a_signal_that_lands_in_a_finaliser_is_not_lost():
+    code = """if True:
+        import signal, sys, time
+        from bayesbatch_cli import process
+        process.set_up()
+        process.stop_on_signals()
+        class Doomed:
+            def __del__(self):
+                signal.raise_signal(signal.SIGTERM)
+        try:
+            Doomed()
+            for _ in range(3000):
+                time.sleep(0.01)
+        except KeyboardInterrupt:
+            sys.exit(130)"""
+    assert finish([sys.executable, "-c", code]).returncode == 130
+
+
 @posix_only
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP", "SIGKILL"])
 def test_stopping_the_command_stops_its_workers(folder, name):
