@@ -142,6 +142,12 @@ def test_claim_counts_give_amounts_their_classical_credibility():
     assert run(table, **job).results["classical_credibility"].tolist() == pytest.approx(expected.tolist())
 
 
+def test_claim_counts_are_not_repeated_across_a_wide_layout():
+    table = pd.DataFrame({"segment": ["A"], "paid 2020": 9, "paid 2021": 8, "premium": 20, "n": 3})
+    job = AMOUNTS | {"value": "paid *", "exposure": "premium", "claim_counts": "n", "full_credibility": 1082}
+    assert "wide layout" in refusal_of(table, **job)
+
+
 class TestColumnsThatDescribeASegment:
     @pytest.mark.parametrize("seed", SEEDS)
     def test_keep_shows_the_last_value(self, tmp_path, seed):

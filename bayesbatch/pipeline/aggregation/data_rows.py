@@ -33,6 +33,9 @@ class DataRows:
         preparation_faults: Callable[[Batch], Iterable[RowFault]],
         reconciliation: Reconciliation,
     ) -> None:
+        if roles.claim_counts is not None and len(roles.measures) > 1:
+            message = "One column cannot count the claims of every period of a wide layout. Give each period its rows."
+            raise rules.settings.refusal("claim_counts", message)
         self._roles, self._rules, self._place = roles, rules, place
         self._preparation_faults, self._reconciliation = preparation_faults, reconciliation
         self._rate_check, self._never_skipped = CountsTakenForRates(rules), Faults()
