@@ -41,12 +41,6 @@ def inside(found, truth):
     return np.mean((found["lower"].to_numpy() <= truth) & (truth <= found["upper"].to_numpy()))
 
 
-def interval_score(found, truth):
-    """The width, plus 40 times any miss, over the spread of the truth. Lower is better."""
-    lower, upper = found["lower"].to_numpy(), found["upper"].to_numpy()
-    return np.mean(upper - lower + 40 * np.maximum(0, np.maximum(lower - truth, truth - upper)))
-
-
 def relativities_inside(result, table, family):
     found, truths = result.relativities, []
     for name, level in found[["factor", "level"]].itertuples(index=False):
@@ -58,11 +52,7 @@ def relativities_inside(result, table, family):
 def with_factors(seed, family, *shape):
     result = run(table := cells(seed, family, *shape), family)
     truth = table["truth"].to_numpy()
-    return (
-        inside(result.results, truth),
-        relativities_inside(result, table, family),
-        interval_score(result.results, truth),
-    )
+    return inside(result.results, truth), relativities_inside(result, table, family)
 
 
 def with_case_mix(seed, family, sizes, exposure, *spreads):
@@ -86,17 +76,13 @@ def with_case_mix(seed, family, sizes, exposure, *spreads):
     sums = pd.DataFrame({"true": size * table["truth"], "expected": expected, "size": size})
     sums = sums.groupby(table["a"], sort=False).sum()
     truth = (sums["true"] - sums["expected"]) / sums["size"] if family == "normal" else sums["true"] / sums["expected"]
-    return (
-        inside(result.results, truth),
-        relativities_inside(result, table, family),
-        interval_score(result.results, truth),
-    )
+    return inside(result.results, truth), relativities_inside(result, table, family)
 
 
 if __name__ == "__main__":
-    portfolios = int(sys.argv[1]) if sys.argv[1:] else 200
+    portfolios = int(sys.argv[1]) if sys.argv[1:] else 120
     for title, trial, settings in (("factors", with_factors, FACTORS), ("standardise_by", with_case_mix, CASE_MIX)):
         print(f"{title:52} segments  relativities")
         for name, setting in settings.items():
-            segments, relativities, score = np.mean([trial(seed, *setting) for seed in range(portfolios)], axis=0)
-            print(f"  {name:50}{segments:9.1%}{relativities:14.1%} {score:10.4g}", flush=True)
+            segments, relativities = np.mean([trial(seed, *setting) for seed in range(portfolios)], axis=0)
+            print(f"  {name:50}{segments:9.1%}{relativities:14.1%}", flush=True)

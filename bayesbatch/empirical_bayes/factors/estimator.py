@@ -101,7 +101,7 @@ def _base_row(group: Portfolio, model: Regression, exposure: Floats) -> pd.DataF
     """The row of Prior fit for a segment whose relativities are all 1."""
     every = model.link.prior(np.full(len(exposure), model.base(exposure)), model.solution.log_variances[-1])
     offset = model.link.offset  # Under a base rate, the segment with the most usual one stands for all.
-    prior = every.take(np.abs(offset - np.average(offset, weights=exposure)).argmin(keepdims=True))
+    prior = every.take(np.abs(offset - np.average(offset, weights=exposure)).argmin(axis=0, keepdims=True))
     (mean, sd), weight = group.family.transform_to("").moments(prior), group.conjugate.to_kernel(prior)[1]
     between = prior.moments()[1] ** 2 if group.family.single_observation else sd**2
     names = [tuple(term.name for term in model.terms)]
