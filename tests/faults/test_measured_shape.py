@@ -15,7 +15,9 @@ def claims(rows=3000):
     return pd.DataFrame({"segment": segment, "kind": 2021 + kind, "amount": amount})
 
 
-@pytest.mark.parametrize("settings", [{"period": "kind", "half_life": 0.5}, {"standardise_by": "kind", "period": "none"}])
+@pytest.mark.parametrize(
+    "settings", [{"period": "kind", "half_life": 0.5}, {"standardise_by": "kind", "period": "none"}]
+)
 def test_neither_inflation_nor_case_mix_is_taken_for_noise(settings):
     found = bayesbatch.run(claims(), family="gamma", convention="total", exposure="1", **settings).results
     assert found.measured_shape[0] == pytest.approx(2, rel=0.1)
