@@ -104,3 +104,14 @@ def test_predictions_under_a_cap_carry_the_load():
     data = two_years(1, [100, 100, 100, 900], [300] * 4).rename(columns={"claims": "amount"})
     result = bayesbatch.backtest(data, family="normal(variance=1)", convention="total", prior="jeffreys", cap=100)
     assert posterior_score(result, "actual_to_predicted") == pytest.approx(1)
+
+
+def test_a_measured_shape_is_scored_by_the_unscaled_deviance():
+    data = portfolio(np.random.default_rng(3))
+    job = AMOUNTS | {"family": "gamma", "segment": "region", "convention": "total"}
+    held = data["year"] == data["year"].max()
+    pooled = data.loc[~held, "amount"].sum() / data.loc[~held, "claims"].sum()
+    cells = data[held].groupby("region")[["amount", "claims"]].sum()
+    ratio = cells["amount"] / cells["claims"] / pooled
+    scores = bayesbatch.backtest(data, **job).results.set_index("method")["deviance"]
+    assert scores["pooled"] == pytest.approx(2 * cells["claims"] @ (ratio - 1 - np.log(ratio)))

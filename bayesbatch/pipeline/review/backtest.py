@@ -100,9 +100,11 @@ def _trial(
 @quietly
 def _scores(model: Model, cells: pd.DataFrame) -> dict[str, float]:
     actual, weight, predicted = (cells[name].to_numpy() for name in ("actual", "weight", "predicted"))
+    # A measured shape or variance differs between trials, and would only rescale the deviance.
+    family = model.family.with_variance(1.0) if model.family.estimates_variance else model.family
     return {
         "squared_error": np.average(((actual - predicted) / weight) ** 2, weights=weight),
-        "deviance": model.family.deviance(actual, weight, predicted / weight).sum(),
+        "deviance": family.deviance(actual, weight, predicted / weight).sum(),
         "actual_to_predicted": actual.sum() / predicted.sum(),
         "coverage": cells["covered"].mean(),
     }
