@@ -39,6 +39,22 @@ def _same_keys(analysis: Analysis, earlier: StoredAnalysis) -> pd.DataFrame:
     return pd.DataFrame({name: earlier.keys[known[canonical(name)]] for name in names}, earlier.keys.index)
 
 
+def other_scale(analysis: Analysis, earlier: StoredAnalysis) -> str:
+    """What the earlier estimates are, if they are not of the same thing, in the same units, as this analysis's."""
+    now, then = analysis.settings, earlier.record.as_settings("")
+    was_relative, is_relative = (bool(each.base_rate or each.standardise_by) for each in (then, now))
+    if analysis.result:
+        model, quantity = analysis.result.model, canonical(earlier.record.settings.get("quantity", ""))
+        if quantity in model.family.quantities and quantity != model.quantity:
+            return f"of the {quantity}"
+        if was_relative != is_relative:
+            return "against expected" if was_relative else "plain values"
+        if is_relative and model.family.link != "identity":
+            return ""
+    per = earlier.record.settings.get("per") or "1"
+    return f"per {per} of exposure" if per != text(now.per or 1) else ""
+
+
 def compared(
     analysis: Analysis, earlier: StoredAnalysis, file_name: str, added: Sequence[AggregatedTable] = ()
 ) -> Analysis:
