@@ -154,4 +154,4 @@ def _at_cells(table: PriorTable, rows: Ints, fault: PriorFault) -> Iterator[Issu
     has_cell = table.parameters.reindex(columns=[fault.parameter]).notna().to_numpy()[rows, 0]
     for mask, column in ((has_cell, fault.parameter), (~has_cell, fault.parameter and "distribution")):
         bad = np.flatnonzero(fault.mask & mask)
-        yield from table.issues(Code.BAD_PRIOR, rows[bad], column, map(fault.describe, bad))
+        yield from table.issues(Code.BAD_PRIOR, rows[bad], column, (fault.describe(int(at)) for at in bad))
