@@ -239,3 +239,14 @@ def test_the_new_data_is_expected_at_its_own_base_rate(tmp_path, family, combine
     assert table["new_expected"].to_numpy() == pytest.approx(
         combined(before["estimate"].to_numpy(), 0.05) * NEW["exposure"].to_numpy()
     )
+
+
+@pytest.mark.parametrize(
+    ("where", "warns"),
+    [("Region=N AND year = 2024", False), ("region = S and year = 2024", True), ("year = 2024", True)],
+)
+def test_other_rows_than_the_earlier_results_get_a_warning(tmp_path, where, warns):
+    data, job = portfolio(np.random.default_rng(1)), COUNTS | {"segment": "class", "convention": "total"}
+    bayesbatch.run(data, tmp_path / "old.xlsx", **job, where="year < 2024 and region = N")
+    result = bayesbatch.run(data, previous=tmp_path / "old.xlsx", where=where, per=1)
+    assert ("cannot-roll-forward" in set(result.issues["code"])) == warns

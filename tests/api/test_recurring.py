@@ -109,7 +109,7 @@ def test_a_newer_format_and_other_files_are_refused(earlier, tmp_path):
         ({"half_life": 2}, "half_life is 2, but was none"),
         ({"prior": "fit"}, "unless that is set to a number"),
         ({"prior": "buhlmann_straub", "dispersion": 1}, "buhlmann_straub needs every period"),
-        ({"per": 1000}, "per is 1000, but was none"),
+        ({"per": 1000}, "per is 1000, but was 1"),
         ({"period": "none"}, "nothing shows whether they overlap"),
     ],
 )

@@ -72,9 +72,10 @@ def _basis(settings: Settings, where: str, has_history: bool) -> dict[str, str]:
     return {
         "family": family.name if has_history and family.natural and not family.single_observation else family.call,
         "segment": setting_values.text([canonical(name) for name in settings.segment]) or "none",
+        "per": setting_values.text(settings.per or 1),
         **{
             name: setting_values.text(getattr(settings, name)) or "none"
-            for name in ("match_case", "per", "cap", *([] if has_history else ["half_life"]))
+            for name in ("match_case", "cap", *([] if has_history else ["half_life"]))
         },
         **{
             name: "set" if getattr(settings, name) else "not set"
@@ -148,6 +149,7 @@ def rolled_forward(
         earlier_attributes=described[~replaced].drop_duplicates(),
     )
     _require_attributes(experience, list(described.columns), settings)
+    issues += _other_rows(earlier, settings)
     if restated:
         before = described.loc[replaced, earlier.keys.columns]
         issues += _lost_by_restating(before, combine(tables, settings, []).keys, restated, settings)
@@ -180,6 +182,21 @@ def _other_columns(table: AggregatedTable, earlier: StoredAnalysis, settings: Se
                 f"To go on with that, {settings.remedy(name, then)}. To change it: {_REMEDY[0].lower()}{_REMEDY[1:]}"
             )
             yield Issue(Code.CANNOT_ROLL_FORWARD, str(table.place), message)
+
+
+def _other_rows(earlier: StoredAnalysis, settings: Settings) -> Iterator[Issue]:
+    """A warning if `where` has changed, other than in its clauses on the period, which pick out the new data."""
+    then, period = earlier.record.as_settings("").where, canonical(earlier.record.settings.get("period") or "none")
+    before, now = (
+        {each.replace(" ", "") for each in where.casefold().split(" and ") if each and period not in canonical(each)}
+        for where in (then, settings.where)
+    )
+    if before != now:
+        message = (
+            f"where is {settings.where or 'not set'}, but was {then or 'not set'} in {earlier.where}, whose sums "
+            f"stand as they are. To choose rows alike in every period: {_REMEDY[0].lower()}{_REMEDY[1:]}"
+        )
+        yield warning(Code.CANNOT_ROLL_FORWARD, settings.origin("where"), message)
 
 
 def _restated(tables: Sequence[AggregatedTable], earlier: StoredAnalysis, settings: Settings) -> list[str]:
