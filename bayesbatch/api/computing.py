@@ -14,7 +14,7 @@ from bayesbatch.core.columns import BACKTEST_COLUMNS, PRIOR_FIT_COLUMNS
 from bayesbatch.core.experience import Experience, Periods
 from bayesbatch.core.issues import Code, Issue, warning
 from bayesbatch.core.setting_values import text
-from bayesbatch.core.wording import canonical, listed
+from bayesbatch.core.wording import listed
 from bayesbatch.pipeline.aggregation.combining import combine, including
 from bayesbatch.pipeline.aggregation.roll_forward import rolled_forward
 from bayesbatch.pipeline.inference.analysis import prior_fit, report, report_product
@@ -25,7 +25,7 @@ from bayesbatch.pipeline.inference.next_exposure import next_exposure
 from bayesbatch.pipeline.inference.update import infer
 from bayesbatch.pipeline.result import Analysis, Backtest
 from bayesbatch.pipeline.review.backtest import backtest
-from bayesbatch.pipeline.review.comparison import compared
+from bayesbatch.pipeline.review.comparison import compared, other_scale
 
 
 def compute_run(loaded: Loaded, *, for_workbook: bool) -> Result:
@@ -47,7 +47,8 @@ def compute_run(loaded: Loaded, *, for_workbook: bool) -> Result:
         fits[name] = prior_fit(result)
     for name, product in products.items():
         first, second = (analyses[factor] for factor in product.factors)
-        settings = replace(product.settings, segment=first.settings.segment)
+        per = first.settings.per or second.settings.per
+        settings = replace(product.settings, segment=first.settings.segment, per=per)
         analyses[name] = report_product(settings, first, second, issues)
     finished = [_beside_earlier(analyses[name], loaded) for name in loaded.analyses]
     finished = with_history(finished, experience, for_workbook=for_workbook)
@@ -90,12 +91,10 @@ def _beside_earlier(analysis: Analysis, loaded: Loaded) -> Analysis:
     name = stored.require(settings.analysis)
     rolled = study if path == settings.previous else None
     earlier = rolled.earlier if rolled and rolled.earlier else stored.analysis(name)
-    if study:
-        family, then = study.model.family, canonical(earlier.record.settings.get("quantity", ""))
-        if then in family.quantities and then != study.model.quantity:
-            message = f"Its estimates are of the {then}, and this run's are not, so they are not compared."
-            loaded.issues.append(warning(Code.CONFLICTING_SETTINGS, earlier.where, message))
-            return analysis
+    if scale := other_scale(analysis, earlier):
+        message = f"Its estimates are {scale}, and this run's are not, so they are not compared."
+        loaded.issues.append(warning(Code.CONFLICTING_SETTINGS, earlier.where, message))
+        return analysis
     return compared(analysis, earlier, stored.file.path.name, rolled.tables if rolled else ())
 
 

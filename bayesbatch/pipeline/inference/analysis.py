@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayesbatch.core.arrays import Floats
-from bayesbatch.core.experience import segment_names
+from bayesbatch.core.experience import PERIOD, segment_names
 from bayesbatch.core.issues import Code, Issue, warning
 from bayesbatch.core.settings import Settings
 from bayesbatch.core.wording import canonical
@@ -92,17 +92,19 @@ def _require_counts(result: AnalysisResult, subject: Subject) -> None:
 
 
 def _predictions(result: AnalysisResult, exposure: Floats, upper: Floats, issues: list[Issue]) -> Figures:
-    settings = result.model.settings
-    in_file_units = partial(as_total, result.model.family, result.experience, weight=exposure)
+    settings, family, cells = result.model.settings, result.model.family, result.experience
+    in_file_units = partial(as_total, family, cells, weight=exposure)
     mean, low, high = map(in_file_units, result.posterior.predict(exposure, settings.level))
     if result.posterior.base_probability is not None:  # The trials were restated, as the successes were.
         exposure, low, high = in_file_units(exposure), np.round(low), np.round(high)
+        if settings.next_exposure == "last" and cells.periods:
+            exposure = cells.by_segment(cells["exposure"] * (cells[PERIOD] == len(cells.periods.labels) - 1))
     if len(lacking := np.flatnonzero(np.isnan(mean + low + high) & ~np.isnan(exposure + upper))):
         names = segment_names(result.experience.keys, lacking)
         message = f"For {names}, this model has no mean or no interval for the next total, so that is left blank."
         issues.append(warning(Code.NEXT_EXPOSURE, settings.origin("next_exposure"), message))
     return {
-        "next_exposure": exposure * (1 if settings.base_rate or settings.standardise_by else settings.per or 1),
+        "next_exposure": exposure * (1 if result.model.against_expected and family.counts else settings.per or 1),
         "predicted": mean,
         "predicted_lower": low,
         "predicted_upper": high,

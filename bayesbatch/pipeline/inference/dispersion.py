@@ -160,9 +160,12 @@ def _of_amounts(model: Model, family: Family, experience: Experience, levels: Pe
     if spare.sum() <= used or unbiased <= 0:
         return Ratio(between=between)
     per_claim = quotient(cells.by_segment(quotient(cells["exposed"] ** 2, cells["weight"])), totals["exposed"])
-    left, kurtosis = 1 - used / spare.sum(), 6 * curvature * per_claim
+    left = 1 - used / spare.sum()
+    value = squares[spare > 0].sum() / unbiased / left
+    # A shape that was left out is 1 here, in whatever unit exposure has, so the measured one gives the kurtosis.
+    kurtosis = 6 * curvature * per_claim * (value if model.family.estimates_variance else 1)
     freedom = left * 2 * expected.sum() ** 2 / (quotient(expected**2, spare) @ (2 + kurtosis))
-    return Ratio(squares[spare > 0].sum() / unbiased / left, freedom, between)
+    return Ratio(value, freedom, between)
 
 
 def _about_lines(lines: Lines) -> Ratio:

@@ -45,9 +45,11 @@ def product(
                     values
                 )
     columns = {name: finite_or_blank(values) for name, values in whole.items() if isinstance(name, str)}
-    against = benchmarks(first, one.quantity, benchmark)
     if isinstance(benchmark, str):
-        against = scale * against * benchmarks(second, other.quantity, benchmark)[partner]
+        against = benchmarks(first, one.quantity, benchmark) * benchmarks(second, other.quantity, benchmark)[partner]
+        against = against * scale
+    else:
+        against = np.full(len(keys), benchmark)
     return columns | judged(columns, against), {
         name: values for name, values in whole.items() if isinstance(name, Flag)
     }

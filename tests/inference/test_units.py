@@ -1,0 +1,51 @@
+"""The same data in other units gives the same answers."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import bayesbatch
+
+COUNTS = {"family": "poisson", "value": "claims", "exposure": "exposure"}
+SIZES = {"family": "gamma", "value": "amount", "exposure": "claims"}
+PRODUCT = {"family": "product(counts, sizes)"}
+
+
+@pytest.fixture
+def data():
+    random = np.random.default_rng(5)
+    table = pd.DataFrame({"segment": np.repeat(list("ABCDEF"), 4), "year": np.tile(range(2020, 2024), 6)})
+    table = table.assign(exposure=random.integers(500, 900, 24), tariff=random.uniform(0.01, 0.04, 24))
+    claims = 1 + random.poisson(table["exposure"] * table["tariff"] * np.repeat(random.gamma(4, 0.25, 6), 4))
+    return table.assign(claims=claims, amount=random.gamma(2 * claims, np.repeat(random.gamma(9, 50, 6), 4)))
+
+
+def results(data, *output, **settings):
+    return bayesbatch.run(data, *output, convention="total", **settings).results
+
+
+def test_a_measured_shape_gives_one_interval_in_any_unit_of_exposure(data):
+    plain, scaled = (results(data, **SIZES, per=per)[["lower", "upper"]].to_numpy() for per in (1, 1000))
+    assert scaled == pytest.approx(1000 * plain, rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    "job", [SIZES | {"per": 10, "base_rate": "[tariff] * 4e5"}, COUNTS | {"family": "binomial", "base_rate": "tariff"}]
+)
+def test_next_exposure_is_shown_as_it_is_in_the_file(data, job):
+    latest = data.loc[data["year"] == 2023, job["exposure"]]
+    assert results(data, **job, next_exposure="last")["next_exposure"].tolist() == pytest.approx(latest.tolist())
+
+
+def test_a_products_benchmark_is_as_typed(data):
+    counts = COUNTS | {"family": "binomial", "base_rate": "tariff"}
+    table = results(data, analysis={"counts": counts, "sizes": SIZES, "cost": PRODUCT | {"benchmark": 40}})
+    assert set(table.loc[table["analysis"] == "cost", "benchmark"]) == {40}
+
+
+def test_a_product_is_not_compared_with_one_in_other_units(data, tmp_path):
+    then, now = ({"counts": COUNTS | {"per": per}, "sizes": SIZES, "cost": PRODUCT} for per in (1000, 1))
+    results(data, tmp_path / "then.xlsx", analysis=then)
+    for job, compared in ((then, {"counts", "sizes", "cost"}), (now, {"sizes"})):
+        table = results(data, analysis=job, compare_with=tmp_path / "then.xlsx")
+        assert set(table.dropna(subset="change")["analysis"]) == compared
