@@ -1,7 +1,7 @@
 """A table as the readers deliver it: batches of parsed rows that remember where they came from."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -92,6 +92,16 @@ class Batch:
             measure.exposure is None or self.numbers[measure.exposure].blank()
         )
 
+    def with_plain_numbers(self, columns: Iterable[int]) -> "Batch":
+        """The batch with these columns' labels spelled as plain numbers, wherever they were read as numbers."""
+        labels = dict(self.labels)
+        for index in columns:
+            by_code = np.full(len(labels[index].values), np.nan)
+            by_code[labels[index].codes] = self.numbers[index].values
+            plain = pa.array(by_code, mask=~np.isfinite(by_code)).cast(TEXT)
+            labels[index] = Labels(labels[index].codes, plain.fill_null(labels[index].values))
+        return replace(self, labels=labels)
+
     def where(self, mask: Bools) -> "Batch":
         """The rows that a mask picks."""
         return self if mask.all() else self.take(np.flatnonzero(mask))
@@ -158,6 +168,8 @@ class Roles:
     attributes: tuple[int, ...] = ()
     """Columns that describe a segment, such as those of `keep`."""
     claim_counts: int | None = None
+    covariates: tuple[int, ...] = ()
+    """The strata and attributes that linear() or log() takes, and so are read as the file's other numbers are."""
     totals_on: Mapping[int, int] = field(default_factory=dict)
     """For a column made by a formula, the column of the file on which total rows are tested."""
 
@@ -177,4 +189,4 @@ class Roles:
     @property
     def numbers(self) -> set[int]:
         paired = (index for measure in self.measures for index in (measure.value, measure.exposure))
-        return {index for index in (*paired, self.base_rate, self.claim_counts) if index is not None}
+        return {index for index in (*paired, self.base_rate, self.claim_counts, *self.covariates) if index is not None}

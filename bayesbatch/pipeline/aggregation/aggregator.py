@@ -82,6 +82,7 @@ class Aggregator:
         self._long: LongTable | None = None
 
     def add(self, batch: Batch) -> None:
+        batch = batch.with_plain_numbers(self._roles.covariates)
         self._reconciliation.enter_unparsed(batch)
         self._reconciliation.enter_rows(READ, batch)
         if batch.filtered is not None:
