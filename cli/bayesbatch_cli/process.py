@@ -18,6 +18,8 @@ def set_up() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports and workbook rows make millions of objects that are not garbage, so it is looked for rarely.
     gc.set_threshold(1_000_000)
+    # The reading threads need the interpreter often, but briefly.
+    sys.setswitchinterval(0.0005)
     sys.unraisablehook = _signal_again
     if not sys.warnoptions:
         warnings.simplefilter("ignore")  # Libraries' warnings are for programmers. Users get issues.
