@@ -38,6 +38,7 @@ def read_batches(header: Header, wanted: Wanted, settings: Settings) -> Iterator
     for batch in _read_ahead(_batches(header, wanted, settings), _AHEAD):
         filled = {index: column.with_codes(np.zeros(len(batch), np.int32)) for index, column in constants.items()}
         yield replace(batch, labels={**batch.labels, **filled})
+    pa.default_memory_pool().release_unused()  # What follows is NumPy's work, and cannot reuse Arrow's memory.
 
 
 def _read_ahead(items: Iterator[Item], count: int) -> Iterator[Item]:

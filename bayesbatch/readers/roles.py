@@ -76,8 +76,9 @@ def assign_roles(
     def columns(setting: str, names: Iterable[str]) -> tuple[int, ...]:
         return tuple(header.require(_need(settings, setting, name)) for name in names)
 
-    def term_columns(setting: str) -> tuple[int, ...]:
-        terms = parse_terms(getattr(settings, setting), header.names)
+    def term_columns(setting: str, *, only_slopes: bool = False) -> tuple[int, ...]:
+        every = parse_terms(getattr(settings, setting), header.names)
+        terms = [term for term in every if term.function or not only_slopes]
         return columns(setting, columns_of(term for term in terms if setting != "factors" or not term.is_size))
 
     keys, by_row = columns("segment", settings.segment), [*map(canonical, settings.exposure_by)] == ["row"]
@@ -90,6 +91,7 @@ def assign_roles(
         claim_counts=header.require(_need(settings, "claim_counts")) if settings.claim_counts else None,
         exposure_by=columns("exposure_by", () if by_row else settings.exposure_by),
         attributes=tuple(at for at in dict.fromkeys(attributes) if at not in keys),
+        covariates=(*term_columns("factors", only_slopes=True), *term_columns("standardise_by", only_slopes=True)),
     )
     if "*" in settings.value:
         roles = _with_wide_measures(header, settings, family, roles)
