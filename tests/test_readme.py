@@ -25,7 +25,7 @@ def clone(tmp_path, monkeypatch):
 
 
 def test_each_command_succeeds_with_no_warning():
-    lines = "".join(blocks("sh")).replace("\\\n", "").splitlines()
+    lines = "".join(blocks("sh")).splitlines()
     assert "activate" in lines[0], "the first line puts bayesbatch on PATH"
     for program, *words in (shlex.split(line) for line in lines if "pip install" not in line):
         done = CliRunner().invoke(commands, words)
