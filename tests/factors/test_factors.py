@@ -214,3 +214,15 @@ def test_limits_are_stated(monkeypatch):
 def test_a_fit_that_does_not_converge_offers_one_prior(monkeypatch):
     monkeypatch.setattr(search, "_MOST_STEPS", 1)
     assert "set factors to none. [not-converged]" in refusal(cells(17, "poisson"))
+
+
+@pytest.mark.parametrize(
+    "setting", [{"segment": "a,b", "factors": "log(x)"}, {"segment": "a", "standardise_by": "log(x)"}]
+)
+def test_a_covariate_is_read_as_the_file_s_other_numbers_are(setting, tmp_path):
+    table = cells(18, "poisson", (4, 5))[["a", "b", "exposure", "total"]]
+    table = table.assign(x=800 + 150 * table.index, exposure=table["exposure"] + 0.25)
+    german = table.assign(x=table["x"].map("{:,}".format).str.replace(",", "."))
+    german.to_csv(path := tmp_path / "data.csv", sep=";", decimal=",", index=False)
+    found = bayesbatch.run(path, family="poisson", convention="total", value="total", **setting).relativities
+    pd.testing.assert_frame_equal(found, run(table, "poisson", **setting).relativities)
