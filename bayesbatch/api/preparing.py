@@ -61,6 +61,9 @@ def plan_table(
     counts = formulas[value].numbers if value in formulas else {value}
     if not model.family.counts or (value in formulas and model.convention != "total"):
         counts = set()
+    exposure = roles.measures[0].exposure
+    inputs = formulas[exposure].numbers if exposure in formulas else {exposure}
+    roles = replace(roles, exposure_looked_up=any(inputs and inputs <= join.columns.keys() for join in joins))
     steps = Steps(header.place, _for_totals(roles, formulas), (), condition, formulas, counts)
     return own, read_lookups(joins, steps, settings, issues)
 

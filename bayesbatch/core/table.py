@@ -165,6 +165,7 @@ class Roles:
     warnings: tuple[Issue, ...] = ()
     exposure_by: tuple[int, ...] = ()
     """The columns within each combination of which a repeated exposure counts once."""
+    exposure_looked_up: bool = False
     attributes: tuple[int, ...] = ()
     """Columns that describe a segment, such as those of `keep`."""
     claim_counts: int | None = None

@@ -49,3 +49,30 @@ def test_a_product_is_not_compared_with_one_in_other_units(data, tmp_path):
     for job, compared in ((then, {"counts", "sizes", "cost"}), (now, {"sizes"})):
         table = results(data, analysis=job, compare_with=tmp_path / "then.xlsx")
         assert set(table.dropna(subset="change")["analysis"]) == compared
+
+
+def test_a_product_is_per_unit_of_the_frequencys_exposure_in_either_order(data):
+    table = results(data, analysis={"sizes": SIZES, "counts": COUNTS, "cost": {"family": "product(sizes, counts)"}})
+    cost = table[table["analysis"] == "cost"]
+    assert cost["exposure"] @ cost["observed"] == pytest.approx(data["amount"].sum())
+
+
+@pytest.mark.parametrize("job", [COUNTS, SIZES | {"exposure": "[exposure] / 12"}])
+def test_a_looked_up_exposure_is_not_counted_again_for_each_claim(data, tmp_path, job):
+    data[["segment", "year", "exposure"]].to_csv(tmp_path / "exposure.csv", index=False)
+    claims = data.loc[data.index.repeat(data["claims"]), ["segment", "year"]].assign(claims=1)
+    claims["amount"], job = np.arange(len(claims)) % 7 + 1.0, job | {"lookup": tmp_path / "exposure.csv"}
+    with pytest.raises(bayesbatch.InputError, match="set exposure_by to segment,year"):
+        results(claims, **job)
+    once = results(claims, **job | COUNTS, exposure_by="segment, year")
+    assert once["exposure"].sum() == data["exposure"].sum()
+
+
+def test_an_exposure_that_two_tables_repeat_is_not_added(data):
+    with pytest.raises(bayesbatch.InputError, match="only within a table"):
+        results([data, data.assign(claims=1)], **COUNTS, exposure_by="segment, year")
+
+
+def test_base_rates_that_are_not_per_so_many_get_a_warning(data):
+    issues = bayesbatch.run(data, convention="total", **COUNTS, base_rate="tariff", per=1000).issues
+    assert issues["message"].str.contains("multiply base_rate by 1,000").any()

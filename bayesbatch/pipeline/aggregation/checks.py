@@ -176,7 +176,10 @@ def unit_issues(sums: Sums, roles: Roles, rules: Rules, where: str) -> list[Issu
     if of_rates and not settings.per and actual > 10 * exposure:
         message = f"The rates average {figure(actual / exposure)} events for each unit of exposure. {remedy}."
         return [Issue(Code.UNIT_OF_RATE, where, f"{message} If they are per unit, {settings.remedy('per', '1')}.")]
-    if roles.base_rate is not None and 30 * actual < expected:
+    too_few = (settings.per or 1) > 1 and actual > 30 * max(expected, 1)
+    if too_few:
+        remedy = f"per applies to them too. If they are per unit, multiply base_rate by {figure(settings.per or 1, 10)}"
+    if roles.base_rate is not None and (too_few or 30 * actual < expected):
         message = f"The base rates expect {figure(expected)} events, against {figure(actual)} in the data. {remedy}."
         return [warning(Code.UNIT_OF_RATE, where, message)]
     return []

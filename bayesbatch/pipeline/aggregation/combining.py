@@ -35,11 +35,13 @@ def combine(
     """
     sums = merge([table.sums for table in tables]) if len(tables) > 1 else tables[0].sums
     if PERIOD in sums.by and (repeats := sum(len(table.sums) for table in tables) - len(sums)):
-        message = (
-            f"The files have {counted(repeats, 'segment-period')} in common, and all their rows were added. "
-            "If one file restates another, remove the older rows."
-        )
-        issues.append(warning(Code.ALREADY_ABSORBED, listed([str(each.place) for each in tables], most=3), message))
+        where, roles = listed([str(each.place) for each in tables], most=3), tables[0].roles
+        shared = f"The files have {counted(repeats, 'segment-period')} in common"
+        if roles.exposure_by and set(roles.exposure_by) <= set(roles.grouping):
+            message = f"{shared}, and exposure_by counts an exposure once only within a table. Put them in one table."
+            raise refusal(Code.REPEATED_EXPOSURE, where, message)
+        message = f"{shared}, and all their rows were added. If one file restates another, remove the older rows."
+        issues.append(warning(Code.ALREADY_ABSORBED, where, message))
     sums = sums if earlier is None else merge(_with_same_sums(earlier, sums))
     before = [len(column.values) for column in sums.by.values()]
     sums, periods = _spelled_alike(sums, settings, issues), None

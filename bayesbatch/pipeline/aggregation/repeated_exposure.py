@@ -57,10 +57,14 @@ def _added(ids: Ints, values: Floats) -> Floats:
 
 
 def question(batch: Batch, roles: Roles, rules: Rules) -> list[Issue]:
-    """Ask how to count exposure, if a segment's rows repeat it and a column of text tells those rows apart."""
+    """Ask how to count an exposure that a segment's rows repeat, if it was looked up or text tells them apart."""
     settings, exposure = rules.settings, roles.measures[0].exposure
     unused = [index for index in batch.labels if index not in roles.grouping]
-    if settings.exposure_by or exposure is None or not (unused and rules.family and rules.family.counts):
+    if (
+        settings.exposure_by
+        or exposure is None
+        or not (roles.exposure_looked_up or (unused and rules.family and rules.family.counts))
+    ):
         return []
     for rows in (batch.take(np.arange(min(len(batch), _FIRST_LOOK))), batch):
         cell = combinations(rows, roles.grouping)[0]
@@ -75,16 +79,19 @@ def question(batch: Batch, roles: Roles, rules: Rules) -> list[Issue]:
     if not (whole_cells or by_age) or repeated["exposure"].nunique() < _LEAST_DIFFERENT:
         return []
     at, headers = repeated.index.to_numpy(), batch.place.headers
+    where = "that match one row of the lookup" if roles.exposure_looked_up else ""
     for index in unused:
         column = batch.labels[index].take(at)
         apart = ~repeated.assign(label=column.codes).duplicated()
-        if column.matching(r"\pL").mean() >= _NEARLY_ALL and apart.mean() >= _NEARLY_ALL:
-            names = ",".join(headers[each] for each in roles.grouping) if whole_cells else ""
-            message = (
-                f"{headers[exposure]} is repeated on rows that differ in {quoted(headers[index])}, so adding it up may "
-                f"count it several times. To count it once, {settings.remedy('exposure_by', names)}"
-                f"{'' if names else ' with the columns that determine it'}. "
-                f"If each row has its own, {settings.remedy('exposure_by', 'row')}."
-            )
-            return [Issue(Code.REPEATED_EXPOSURE, batch.place.cell(batch.rows[at[0]], exposure), message)]
-    return []
+        if not where and column.matching(r"\pL").mean() >= _NEARLY_ALL and apart.mean() >= _NEARLY_ALL:
+            where = f"that differ in {quoted(headers[index])}"
+    if not where:
+        return []
+    names = ",".join(headers[each] for each in roles.grouping) if whole_cells else ""
+    message = (
+        f"{headers[exposure]} is repeated on rows {where}, so adding it up may count it several times. "
+        f"To count it once, {settings.remedy('exposure_by', names)}"
+        f"{'' if names else ' with the columns that determine it'}. "
+        f"If each row has its own, {settings.remedy('exposure_by', 'row')}."
+    )
+    return [Issue(Code.REPEATED_EXPOSURE, batch.place.cell(batch.rows[at[0]], exposure), message)]

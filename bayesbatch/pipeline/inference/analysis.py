@@ -59,6 +59,10 @@ def report(result: AnalysisResult, subject: Subject, next_exposure: Floats | Non
 
 def report_product(settings: Settings, first: Analysis, second: Analysis, issues: list[Issue]) -> Analysis:
     """The product of two analyses that have the same segments."""
+    label = f"{first.sheet} × {second.sheet}"
+    model = f"The product of {first.sheet} and {second.sheet}, segment by segment, taken to be independent."
+    # It is per unit of the frequency's exposure, whichever was named first.
+    first, second = sorted((first, second), key=lambda each: not (each.result and each.result.model.family.counts))
     assert first.result and second.result
     keys = first.result.experience.keys
     columns, flags = product(first.result, second.result, settings.level, settings.threshold, settings.benchmark)
@@ -66,8 +70,7 @@ def report_product(settings: Settings, first: Analysis, second: Analysis, issues
     for factor in (first.result, second.result):
         flags |= {flag: mask | flags.get(flag, False) for flag, mask in counting_flags(factor.experience).items()}
     table = results_table(first.result.experience.description, {"exposure": first.table["exposure"], **columns}, flags)
-    model = f"The product of {first.sheet} and {second.sheet}, segment by segment, taken to be independent."
-    return Analysis(settings, table, f"{first.sheet} × {second.sheet}", model, "Each of the two has its own prior.")
+    return Analysis(settings, table, label, model, "Each of the two has its own prior.")
 
 
 def prior_fit(result: AnalysisResult) -> pd.DataFrame:

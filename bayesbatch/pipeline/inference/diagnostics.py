@@ -144,9 +144,9 @@ def _out_of_balance(result: AnalysisResult, columns: dict[str, Floats]) -> Itera
             f"large values, or {settings.remedy('prior', 'buhlmann_straub')}, which balances."
         )
         yield warning(Code.OUT_OF_BALANCE, where, message)
-    elif family.link == "log" and credibility @ prior > _TOO_HEAVY * (typical := credibility @ (statistic / weight)):
+    elif family.link == "log" and (times := credibility @ prior / (credibility @ (statistic / weight))) > _TOO_HEAVY:
         message = (
-            f"The fitted prior's tail is so heavy that its mean is {figure(credibility @ prior / typical, 2)} times "
+            f"The fitted prior's tail is so heavy that its mean is {figure(float(times), 2)} times "
             "that of the segments themselves, so thin segments are priced too high. To fit by moments instead, "
             f"{settings.remedy('prior', 'buhlmann_straub')}."
         )
