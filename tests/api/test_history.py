@@ -250,3 +250,28 @@ def test_other_rows_than_the_earlier_results_get_a_warning(tmp_path, where, warn
     bayesbatch.run(data, tmp_path / "old.xlsx", **job, where="year < 2024 and region = N")
     result = bayesbatch.run(data, previous=tmp_path / "old.xlsx", where=where, per=1)
     assert ("cannot-roll-forward" in set(result.issues["code"])) == warns
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"prior_by": "zone"},
+        {"prior_by": "zone", "keep": "zone"},
+        {"factors": "zone", "keep": "zone"},
+        {"prior_table": pd.DataFrame({"zone": ["near", ""], "shape": [2, 3], "rate": 20})},
+    ],
+)
+def test_a_silent_segment_cannot_get_its_prior_by_a_column_that_was_not_stored(tmp_path, change):
+    data, job = portfolio(np.random.default_rng(1)), COUNTS | {"segment": "class", "convention": "total"}
+    bayesbatch.run(data[data["year"] < 2024], old := tmp_path / "old.xlsx", **job)
+    new = data[(data["year"] == 2024) & (data["class"] != "a")]
+    assert "gives the zone of a" in errors_of(bayesbatch.run, new, previous=old, **change)
+    assert bayesbatch.run(new, previous=old, keep="zone").results.set_index("class")["zone"]["a"] == ""
+
+
+def test_an_earlier_rate_is_not_turned_into_a_mean_by_a_later_shape(tmp_path):
+    data = portfolio(np.random.default_rng(1))
+    job = AMOUNTS | {"family": "gamma", "quantity": "rate", "segment": "class", "convention": "total"}
+    bayesbatch.run(data[data["year"] < 2024], old := tmp_path / "old.xlsx", **job)
+    results = bayesbatch.run(data[data["year"] == 2024], previous=old).results
+    assert [name for name in results if name.startswith("new_")] == ["new_actual"]

@@ -19,6 +19,7 @@ from bayesbatch.core.issues import Code, InputError, Issue, refusal, stop_on_err
 from bayesbatch.core.keys import locate_rows
 from bayesbatch.core.record import StoredAnalysis
 from bayesbatch.core.settings import Settings
+from bayesbatch.core.terms import columns_of, parse_terms
 from bayesbatch.core.wording import canonical, counted, listed, quoted
 from bayesbatch.families import parse_family
 from bayesbatch.pipeline.aggregation.aggregator import AggregatedTable
@@ -148,7 +149,7 @@ def rolled_forward(
         absorbed=[label for label in periods if label not in restated],
         earlier_attributes=described[~replaced].drop_duplicates(),
     )
-    _require_attributes(experience, list(described.columns), settings)
+    _require_attributes(experience, list(described.columns), tables[0], settings)
     issues += _other_rows(earlier, settings)
     if restated:
         before = described.loc[replaced, earlier.keys.columns]
@@ -226,11 +227,14 @@ def _restated(tables: Sequence[AggregatedTable], earlier: StoredAnalysis, settin
     return again
 
 
-def _require_attributes(experience: Experience, stored: Sequence[str], settings: Settings) -> None:
+def _require_attributes(
+    experience: Experience, stored: Sequence[str], table: AggregatedTable, settings: Settings
+) -> None:
     """Refuse a column that now chooses priors, if segments that are only in the earlier result have no value for it."""
-    known = set(map(canonical, (*stored, *settings.keep)))
+    choosing = (*table.prior_columns, *settings.prior_by, *settings.factors, *columns_of(parse_terms(settings.factors)))
+    needed = set(map(canonical, choosing)) - set(map(canonical, stored))
     for name, values in experience.description.items():
-        if canonical(str(name)) not in known and len(blank := np.flatnonzero(values == "")):
+        if canonical(str(name)) in needed and len(blank := np.flatnonzero(values == "")):
             segments = segment_names(experience.keys, blank)
             raise _cannot(settings, f"Neither the earlier result nor the new data gives the {name} of {segments}")
 

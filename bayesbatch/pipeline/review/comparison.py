@@ -80,7 +80,8 @@ def _new_data(result: AnalysisResult, new: Experience, previous: Floats) -> dict
     family, quantity = result.posterior.family, result.posterior.quantity
     at = locate_rows(result.experience.keys, new.keys, result.model.settings.match_case)
     actual, weight = (np.append(new.totals[name], 0.0)[at] for name in ("actual", "weight"))
-    if not family.mean:
+    # A rate gives a mean only with the shape of its own run, and a measured shape has since been measured again.
+    if not family.mean or (quantity != family.mean and family != result.model.family):
         return {"new_actual": actual}
     mean = previous if quantity == family.mean else family.mean.forward(quantity.inverse(Point(previous))).value
     expected = mean * weight
