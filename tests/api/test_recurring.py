@@ -218,12 +218,12 @@ def test_verify_agrees_after_a_move(recorded):
 def test_verify_tells_a_changed_input_from_a_changed_number(recorded):
     source = recorded.parent.parent / "1.csv"
     text = source.read_text("utf-8")
-    source.write_text(text + "\n", "utf-8")
+    source.write_text(text + "\n", "utf-8", newline="")
     assert "The numbers still come out the same" in errors_of(bayesbatch.verify, recorded)
-    source.write_text(text.replace(",45", ",46"), "utf-8")
+    source.write_text(text.replace(",45", ",46"), "utf-8", newline="")
     assert "1.csv: This input has changed" in (message := errors_of(bayesbatch.verify, recorded))
     assert "For Coast the sheet has 105, and the new run 106" in message
-    source.write_text(text, "utf-8")
+    source.write_text(text, "utf-8", newline="")
     edited(recorded, lambda sheet: setattr(cell(sheet, "estimate", 3), "value", 0.03))
     assert "The inputs are unchanged" in (message := errors_of(bayesbatch.verify, recorded))
     assert "estimate differs in 1 row. For Hills" in message
