@@ -76,3 +76,13 @@ def test_an_exposure_that_two_tables_repeat_is_not_added(data):
 def test_base_rates_that_are_not_per_so_many_get_a_warning(data):
     issues = bayesbatch.run(data, convention="total", **COUNTS, base_rate="tariff", per=1000).issues
     assert issues["message"].str.contains("multiply base_rate by 1,000").any()
+
+
+@pytest.mark.parametrize("family", ["gamma", "normal"])
+def test_the_last_exposure_is_predicted_at_the_last_base_rates(data, family):
+    data = data.assign(tariff=900 * 1.2 ** (data["year"] - 2020)).iloc[:-1]
+    job = SIZES | {"family": family, "prior": "conjugate(mean=1, weight=5)", "base_rate": "tariff"}
+    table = results(data, **job, next_exposure="last")
+    tariff, claims = 900 * 1.2**3, np.append(data.loc[data["year"] == 2023, "claims"], 0)
+    mean = tariff * table["estimate"] if family == "gamma" else tariff + table["estimate"]
+    assert table["predicted"].tolist() == pytest.approx((claims * mean).tolist())

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayesbatch.core.arrays import Floats
-from bayesbatch.core.experience import PERIOD, segment_names
+from bayesbatch.core.experience import PERIOD, SEGMENT, segment_names
 from bayesbatch.core.issues import Code, Issue, warning
 from bayesbatch.core.settings import Settings
 from bayesbatch.core.wording import canonical
@@ -96,12 +96,15 @@ def _require_counts(result: AnalysisResult, subject: Subject) -> None:
 
 def _predictions(result: AnalysisResult, exposure: Floats, upper: Floats, issues: list[Issue]) -> Figures:
     settings, family, cells = result.model.settings, result.model.family, result.experience
+    if settings.next_exposure == "last" and cells.periods:  # At that period's base rates, if it has any exposure.
+        latest = cells[PERIOD] == len(cells.periods.labels) - 1
+        cells = cells.where(latest | (exposure == 0)[cells[SEGMENT]])
     in_file_units = partial(as_total, family, cells, weight=exposure)
     mean, low, high = map(in_file_units, result.posterior.predict(exposure, settings.level))
     if result.posterior.base_probability is not None:  # The trials were restated, as the successes were.
         exposure, low, high = in_file_units(exposure), np.round(low), np.round(high)
-        if settings.next_exposure == "last" and cells.periods:
-            exposure = cells.by_segment(cells["exposure"] * (cells[PERIOD] == len(cells.periods.labels) - 1))
+        if settings.next_exposure == "last":
+            exposure = np.where(exposure > 0, cells.totals["exposure"], exposure)
     if len(lacking := np.flatnonzero(np.isnan(mean + low + high) & ~np.isnan(exposure + upper))):
         names = segment_names(result.experience.keys, lacking)
         message = f"For {names}, this model has no mean or no interval for the next total, so that is left blank."
