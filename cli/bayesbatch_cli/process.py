@@ -50,8 +50,9 @@ def interrupt(number: int, _frame: object) -> None:
 def _signal_again(ignored: "sys.UnraisableHookArgs") -> None:
     """Python ignores an exception in a finaliser, so a signal that landed in one is sent again a moment later."""
     if not isinstance(ignored.exc_value, KeyboardInterrupt):
-        return sys.__unraisablehook__(ignored)
+        sys.__unraisablehook__(ignored)
+        return
     stopping.clear()
     # Only a signal to the whole process wakes a main thread that is waiting, but on Windows that kills it outright.
     send = signal.raise_signal if sys.platform == "win32" else partial(os.kill, os.getpid())
-    return threading.Timer(0.02, send, [signal.SIGTERM]).start()
+    threading.Timer(0.02, send, [signal.SIGTERM]).start()
