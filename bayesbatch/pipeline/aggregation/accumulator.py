@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesbatch.core.arrays import Ints
-from bayesbatch.core.experience import PERIOD as PERIOD
 from bayesbatch.core.experience import Columns, add_sums, empty_sums, sum_named
 from bayesbatch.core.keys import KeyIndex
 from bayesbatch.core.labels import Labels
@@ -56,17 +55,30 @@ class _Slots:
         self.groups = KeyIndex(columns, sum(map(len, parts)))
         self.totals = empty_sums(parts[0].totals, self.groups.size)
         owners = np.split(self.groups.ids, np.cumsum([len(part) for part in parts[:-1]], dtype=int))
-        for part, owner in zip(parts, owners, strict=True):
-            add_sums(self.totals, part.totals, owner)
+        self._queued = [(part.totals, owner) for part, owner in zip(parts, owners, strict=True)]
+        self._add_queued()
 
     def take_in(self, part: Sums) -> bool:
         """Add a part in place if each of its entries already has a slot, and say whether that was so."""
         owner = self.groups.find([part.by[name] for name in self._names], len(part))
-        if owner is not None:
-            add_sums(self.totals, part.totals, owner)
-        return owner is not None
+        if owner is None:
+            return False
+        self._queued.append((part.totals, owner))
+        if sum(len(each) for _, each in self._queued) > _LEAST_BUFFERED:
+            self._add_queued()
+        return True
+
+    def _add_queued(self) -> None:
+        # One column at a time stays in the processor's cache, where all of them do not. Squares need their means.
+        for totals in (
+            [self.totals] if "squares" in self.totals else ({name: each} for name, each in self.totals.items())
+        ):
+            for part, owner in self._queued:
+                add_sums(totals, part, owner)
+        self._queued.clear()
 
     def sums(self) -> Sums:
+        self._add_queued()
         present = np.flatnonzero(self.totals["rows"])
         totals = {
             name: column if len(present) == len(column) else column[present] for name, column in self.totals.items()

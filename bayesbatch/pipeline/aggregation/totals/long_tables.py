@@ -54,8 +54,10 @@ class LongTable:
         names = label_names(roles, held.place)
         cells = sums if set(names) == set(sums.by) else merge([sums], names)
         cells, tallies = cells.take(np.argsort(cells["first"])), tallies_of(held, roles, self._rules)
-        labels = {index: Labels.joined([cells.by[name], held.labels[index]]) for name, index in names.items()}
-        labels = {index: column.with_codes(np.roll(column.codes, len(held))) for index, column in labels.items()}
+        labels = {index: cells.by[name] for name, index in names.items()}
+        for index, column in labels.items() if len(held) else ():
+            both = Labels.joined([column, held.labels[index]])
+            labels[index] = both.with_codes(np.roll(both.codes, len(held)))
         table = Table(
             np.hstack([tallies, _tallies(cells)]), self._precision, labels, list(labels), roles.keys, roles.period
         )
