@@ -7,6 +7,7 @@ import pandas as pd
 
 from bayesbatch.core.arrays import Bools, Floats, Ints
 from bayesbatch.core.columns import Flag
+from bayesbatch.core.flags import flagged
 from bayesbatch.core.wording import canonical
 from bayesbatch.pipeline.result import Analysis
 from bayesbatch.writers.number_styles import floats
@@ -72,11 +73,6 @@ def verdicts(table: pd.DataFrame) -> tuple[Bools, Bools]:
     """Masks of the segments whose interval lies wholly above their benchmark, and of those wholly below it."""
     verdict = table.get("verdict", pd.Series("", table.index))
     return (verdict == "above").to_numpy(bool), (verdict == "below").to_numpy(bool)
-
-
-def flagged(table: pd.DataFrame, flag: Flag) -> Bools:
-    """Mask of the segments that carry a flag."""
-    return table["flags"].str.contains(flag.word, regex=False, na=False).to_numpy(bool)
 
 
 def labels(analysis: Analysis, segments: Ints, most: int = _LONGEST_LABEL) -> list[str]:

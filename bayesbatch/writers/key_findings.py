@@ -8,9 +8,10 @@ import pandas as pd
 from bayesbatch.core.arrays import Floats, Ints
 from bayesbatch.core.columns import Flag
 from bayesbatch.core.experience import segment_names
+from bayesbatch.core.flags import flagged
 from bayesbatch.core.wording import counted, listed
 from bayesbatch.pipeline.result import Analysis
-from bayesbatch.writers.highlights import flagged, furthest_outside, labels, likeliest_above, verdicts
+from bayesbatch.writers.highlights import furthest_outside, labels, likeliest_above, verdicts
 from bayesbatch.writers.number_styles import common_value, floats, in_words
 from bayesbatch.writers.rating_factors import rating_factors
 from bayesbatch.writers.text import percent, printable

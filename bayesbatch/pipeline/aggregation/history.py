@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from bayesbatch.core.arrays import Bools
 from bayesbatch.core.columns import Flag, declared
 from bayesbatch.core.experience import PERIOD, ROW_SPAN, SEGMENT, SINGLE_ROW_SUMS, Columns, Experience, empty_sums
+from bayesbatch.core.flags import flagged
 from bayesbatch.core.keys import key_columns, locate_rows
 from bayesbatch.core.labels import Labels
 from bayesbatch.core.record import StoredAnalysis
@@ -88,9 +88,3 @@ def _from_results(earlier: StoredAnalysis) -> tuple[pd.DataFrame, Columns]:
     if periods := earlier.record.periods:
         labels.insert(len(labels.columns), PERIOD, periods[-1], allow_duplicates=True)
     return labels, sums
-
-
-def flagged(results: pd.DataFrame, flag: Flag) -> Bools:
-    """Mask of the rows of a Results table that have a flag."""
-    flags = results.get("flags", pd.Series("", results.index))
-    return flags.str.contains(flag.word, na=False).to_numpy(bool)

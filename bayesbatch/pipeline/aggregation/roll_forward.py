@@ -15,6 +15,7 @@ import pandas as pd
 from bayesbatch.core import setting_values
 from bayesbatch.core.columns import Flag
 from bayesbatch.core.experience import PERIOD, Experience, Periods, segment_names
+from bayesbatch.core.flags import flagged
 from bayesbatch.core.issues import Code, InputError, Issue, refusal, stop_on_errors, warning
 from bayesbatch.core.keys import locate_rows
 from bayesbatch.core.record import StoredAnalysis
@@ -25,7 +26,7 @@ from bayesbatch.families import parse_family
 from bayesbatch.pipeline.aggregation.aggregator import AggregatedTable
 from bayesbatch.pipeline.aggregation.checksums import data_digest, require_unedited
 from bayesbatch.pipeline.aggregation.combining import combine
-from bayesbatch.pipeline.aggregation.history import flagged, stored_cells
+from bayesbatch.pipeline.aggregation.history import stored_cells
 from bayesbatch.pipeline.aggregation.periods import PeriodError, repeated, timeline
 from bayesbatch.pipeline.inference.model import Model
 from bayesbatch.pipeline.inference.update import AnalysisResult

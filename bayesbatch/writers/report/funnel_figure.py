@@ -6,11 +6,11 @@ import numpy as np
 
 from bayesbatch.core.arrays import Floats, Ints
 from bayesbatch.core.columns import Flag
+from bayesbatch.core.flags import flagged
 from bayesbatch.pipeline.inference.posterior import Posterior
 from bayesbatch.pipeline.result import Analysis
 from bayesbatch.writers import palette
 from bayesbatch.writers.chart_points import Plot
-from bayesbatch.writers.highlights import flagged
 from bayesbatch.writers.number_styles import floats
 from bayesbatch.writers.report.canvas import Picture, panels, picture, scale
 from bayesbatch.writers.text import percent, printable

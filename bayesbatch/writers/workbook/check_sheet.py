@@ -7,9 +7,10 @@ import numpy as np
 from xlsxwriter.utility import xl_col_to_name
 
 from bayesbatch.core.columns import Flag
+from bayesbatch.core.flags import flagged
 from bayesbatch.pipeline.result import Analysis
 from bayesbatch.writers import palette
-from bayesbatch.writers.highlights import flagged, named_segments
+from bayesbatch.writers.highlights import named_segments
 from bayesbatch.writers.text import printable, wrapped_height
 from bayesbatch.writers.workbook.book import HEADER, WRAPPED, Book, Look
 from bayesbatch.writers.workbook.check_steps import Working, working
